@@ -1,0 +1,1 @@
+//! What has been learned about how steps and resources behave.

@@ -1,0 +1,12 @@
+//! `sweepstake predict`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        anyhow::bail!("`predict` is not built yet")
+    }
+}

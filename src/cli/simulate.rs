@@ -1,0 +1,12 @@
+//! `sweepstake simulate`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        anyhow::bail!("`simulate` is not built yet")
+    }
+}

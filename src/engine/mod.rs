@@ -1,0 +1,1 @@
+//! Drives the scheduler with real processes, in real time.

@@ -1,0 +1,1 @@
+//! The grammar: expressions, forms of parameter values, templates and shell quoting.

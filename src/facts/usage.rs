@@ -1,0 +1,49 @@
+//! What an attempt consumed, over its whole process tree.
+
+use serde::{Deserialize, Serialize};
+
+/// Totals since the attempt began. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub peak_memory: u64,
+    pub read: u64,
+    pub written: u64,
+    /// Sent to stdout and stderr.
+    pub output: u64,
+}
+
+/// One look at a running attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub usage: Usage,
+    /// Resident now, in bytes.
+    pub memory: u64,
+    /// From 0 to 1, where the step has `progress:` and has printed a match.
+    pub progress: Option<f32>,
+}
+
+/// An attempt's bounded record over time. Empty for one that ended before the first look.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub samples: Vec<Sample>,
+    pub files: Vec<FileUse>,
+}
+
+/// How an attempt read one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileUse {
+    /// Relative to the spec's folder where it can be.
+    pub path: String,
+    pub size: u64,
+    pub read: u64,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Access {
+    Sequential,
+    Repeated,
+    Random,
+}

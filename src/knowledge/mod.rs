@@ -1,0 +1,1 @@
+//! What outlives a sweep: the record of attempts across sweeps.

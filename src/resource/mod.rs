@@ -1,0 +1,1 @@
+//! Gets an agent running on a resource.

@@ -1,0 +1,1 @@
+//! Every decision: what runs, where, when, and whether twice.

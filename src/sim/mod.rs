@@ -1,0 +1,1 @@
+//! Drives the scheduler with described resources, in virtual time.

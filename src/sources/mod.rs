@@ -1,0 +1,1 @@
+//! The files that a task depends on, and whether they have changed.

@@ -1,0 +1,1 @@
+//! Points by index, the identity of tasks, and the graph of steps.

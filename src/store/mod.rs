@@ -1,0 +1,1 @@
+//! One sweep's folder: journal, logs and results.
