@@ -1,1 +1,4 @@
 //! What people read.
+
+pub mod cell;
+pub mod words;
