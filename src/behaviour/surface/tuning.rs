@@ -1,0 +1,103 @@
+//! The dear part of learning, done at growing intervals: laying out the axes and fitting the kernel's settings.
+
+use super::Surface;
+use super::axis::Axis;
+use super::kernel::Gram;
+use super::precision::Precision;
+use crate::behaviour::Feature;
+use crate::behaviour::stats::median;
+
+/// The kernel is fitted again once the measurements have grown by this share.
+const GROWTH: f64 = 0.3;
+/// However many there are, it is fitted again after this many windows full.
+const LONGEST_INTERVAL: usize = 8;
+/// Beyond this, a setting changes nothing but the rounding errors.
+const SETTING_LIMITS: (f64, f64) = (-14.0, 5.0);
+
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    measured: usize,
+    measured_when_tuned: usize,
+    /// Updates of the inverse since it was built; each adds rounding error.
+    edits: usize,
+}
+
+impl Schedule {
+    pub fn count(&mut self, measurement: bool) {
+        self.measured += usize::from(measurement);
+        self.edits += 1;
+    }
+}
+
+impl Surface {
+    pub(super) fn maintain(&mut self, coming: usize) {
+        let Schedule { measured, measured_when_tuned, edits } = self.schedule;
+        // In the midst of a large batch nobody is waiting for the result.
+        let growth = if coming > measured / 2 { 4.0 * GROWTH } else { GROWTH };
+        let interval =
+            ((measured_when_tuned as f64 * growth) as usize).clamp(1, LONGEST_INTERVAL * self.design.capacity);
+        if measured - measured_when_tuned >= interval {
+            self.tune();
+        } else if edits > 2 * self.design.capacity {
+            self.lay_out();
+            self.invert();
+        }
+    }
+
+    /// Climbs the posterior by resilient propagation, which needs only the gradient's signs and so is not upset when
+    /// the observations are judged again between its steps.
+    pub(super) fn tune(&mut self) {
+        self.schedule.measured_when_tuned = self.schedule.measured;
+        self.lay_out();
+        let rounds = match self.entries.len() {
+            0..3 => 0,
+            3..100 => 12,
+            _ => 8,
+        };
+        let mut strides = vec![0.4_f64; self.kernel.settings.len()];
+        let mut previous = vec![0.0; strides.len()];
+        for _ in 0..rounds {
+            let gram = self.invert();
+            let gradient = self.kernel.gradient(&self.axes, gram, &self.precision);
+            for index in 0..self.entries.len() {
+                self.entries[index].site = self.entries[index].site_given(self.without(index));
+            }
+            for (index, slope) in gradient.into_iter().enumerate() {
+                let turned = slope * previous[index] < 0.0;
+                strides[index] = (strides[index] * if turned { 0.5 } else { 1.2 }).min(1.0);
+                previous[index] = slope;
+                if slope.abs() > 0.02 {
+                    let setting = &mut self.kernel.settings[index];
+                    *setting = (*setting + strides[index].copysign(slope)).clamp(SETTING_LIMITS.0, SETTING_LIMITS.1);
+                }
+            }
+        }
+        self.invert();
+    }
+
+    fn lay_out(&mut self) {
+        let observations = self.entries.iter().map(|entry| &entry.observation);
+        for (column, axis) in self.axes.iter_mut().enumerate() {
+            *axis = Axis::new(observations.clone().map(|observation| Feature::at(&observation.point, column)));
+        }
+        self.centre = median(observations.filter(|seen| seen.exact).map(|seen| seen.value)).unwrap_or(self.centre);
+    }
+
+    fn invert(&mut self) -> Gram {
+        let gram = self.kernel.gram(&self.axes, self.entries.len());
+        let mut precision = Precision::default();
+        let mut row = Vec::new();
+        for (index, entry) in self.entries.iter().enumerate() {
+            row.clear();
+            row.extend(gram.row(index));
+            if entry.observation.remembered {
+                self.add_staleness(&mut row);
+            }
+            let noise = self.kernel.noise() + entry.site.noise;
+            precision.push(&row[..index], row[index], noise, entry.site.value - self.centre);
+        }
+        self.precision = precision;
+        self.schedule.edits = 0;
+        gram
+    }
+}
