@@ -6,6 +6,7 @@ pub mod cli;
 pub mod engine;
 pub mod expr;
 pub mod facts;
+pub mod host;
 pub mod knowledge;
 pub mod protocol;
 pub mod report;
