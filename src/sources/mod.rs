@@ -1,1 +1,146 @@
-//! The files that a task depends on, and whether they have changed.
+//! Which files a task's result depends on, and whether they have changed.
+
+mod closure;
+mod folder;
+mod inputs;
+mod language;
+mod mentions;
+mod python;
+mod shell;
+mod stamps;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::facts::FileSet;
+use closure::{Finder, Seeds};
+use folder::Folder;
+use inputs::Inputs;
+use stamps::Hash;
+pub use stamps::Stamps;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the input `{0}` does not exist")]
+    Missing(String),
+    #[error("no file matches the input `{0}`")]
+    NoMatch(String),
+    #[error("the input `{0}` is not a valid pattern: {1}")]
+    Pattern(String, &'static str),
+    #[error("cannot read `{0}`: {1}")]
+    Unreadable(String, io::Error),
+}
+
+/// Answers from what it has already seen of the disk, until `refresh` is called.
+pub struct Tracker {
+    finder: Finder,
+    inputs: Inputs,
+    stamps: Stamps,
+    sets: FxHashMap<Seeds, Arc<FileSet>>,
+    /// The version of each source file that `sources` has given out.
+    watched: BTreeMap<String, Hash>,
+    /// What `changed` found of each file; `None` if it cannot be read.
+    compared: FxHashMap<String, Option<Hash>>,
+    nothing: Arc<FileSet>,
+}
+
+impl Tracker {
+    pub fn new(spec_folder: &Path, sweep_folder: &Path, stamps: Stamps) -> Self {
+        Self {
+            finder: Finder::new(Folder::new(spec_folder, sweep_folder)),
+            inputs: Inputs::default(),
+            stamps,
+            sets: FxHashMap::default(),
+            watched: BTreeMap::new(),
+            compared: FxHashMap::default(),
+            nothing: Arc::default(),
+        }
+    }
+
+    /// The scripts and programs in the spec's folder that a command names, and those that they mention in turn.
+    pub fn sources(&mut self, command_text: &str) -> Result<Arc<FileSet>, Error> {
+        let seeds = self.finder.seeds(command_text);
+        if seeds.is_empty() {
+            return Ok(self.nothing.clone());
+        }
+        if let Some(set) = self.sets.get(&seeds) {
+            return Ok(set.clone());
+        }
+        let mut files = Vec::new();
+        for path in self.finder.closure(&seeds).files.iter() {
+            let hash = match self.watched.get(path) {
+                Some(hash) => *hash,
+                None => match self.stamps.hash(self.finder.folder.root(), path) {
+                    Ok(hash) => *self.watched.entry(path.clone()).or_insert(hash),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    Err(error) => return Err(Error::Unreadable(path.clone(), error)),
+                },
+            };
+            files.push((path.clone(), hash));
+        }
+        Ok(self.sets.entry(seeds).or_insert(file_set(files)).clone())
+    }
+
+    /// The files that these paths, folders and globs stand for.
+    pub fn inputs(&mut self, patterns: &[String]) -> Result<Arc<FileSet>, Error> {
+        match patterns {
+            [] => Ok(self.nothing.clone()),
+            _ => self.inputs.of(patterns, &self.finder.folder, &mut self.stamps),
+        }
+    }
+
+    /// The total size of those files, without reading them; `None` if some are missing.
+    pub fn input_bytes(&mut self, patterns: &[String]) -> Option<u64> {
+        patterns.iter().map(|pattern| self.inputs.bytes(pattern, &self.finder.folder)).sum()
+    }
+
+    /// Those of the recorded files that differ now, or are gone.
+    pub fn changed(&mut self, recorded: &FileSet) -> Vec<String> {
+        let differs = |(path, hash): &&(String, Hash)| {
+            if !self.compared.contains_key(path) {
+                self.compared.insert(path.clone(), self.stamps.hash(self.finder.folder.root(), path).ok());
+            }
+            self.compared[path] != Some(*hash)
+        };
+        recorded.files.iter().filter(differs).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Looks at the disk again. Returns the source files that were edited or removed since they were last seen.
+    pub fn refresh(&mut self) -> Vec<String> {
+        let mut edited = Vec::new();
+        self.watched.retain(|path, known| {
+            let now = self.stamps.hash(self.finder.folder.root(), path).ok();
+            if now != Some(*known) {
+                edited.push(path.clone());
+            }
+            now.map(|hash| *known = hash).is_some()
+        });
+        if self.finder.refresh(&edited) {
+            self.sets.clear();
+        }
+        self.compared.clear();
+        self.inputs.refresh();
+        edited
+    }
+
+    pub fn stamps(&self) -> &Stamps {
+        &self.stamps
+    }
+}
+
+fn file_set(mut files: Vec<(String, Hash)>) -> Arc<FileSet> {
+    files.sort_unstable();
+    files.dedup_by(|a, b| a.0 == b.0);
+    let mut hasher = Xxh3::new();
+    for (path, hash) in &files {
+        [path.as_bytes(), b"\0", hash].iter().for_each(|part| hasher.update(part));
+    }
+    Arc::new(FileSet { digest: if files.is_empty() { 0 } else { hasher.digest() }, files })
+}

@@ -1,0 +1,121 @@
+//! Finds the imports in Python code, and the paths in its strings.
+
+use compact_str::format_compact;
+
+use super::mentions::{Mention, tokens};
+use super::shell;
+
+/// A statement, with its strings taken out.
+#[derive(Default)]
+struct Statement<'a> {
+    code: String,
+    strings: Vec<&'a str>,
+}
+
+pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
+    let statements = statements(text.trim_start_matches('\u{feff}'));
+    let changes_path = statements.iter().any(|statement| statement.code.contains("sys.path"));
+    // A string that stands alone is documentation.
+    for Statement { code, strings } in statements.iter().filter(|statement| statement.code.trim().len() > 1) {
+        imports(code, note);
+        let computed =
+            ["import_module", "__import__", "run_module"].iter().any(|call| code.contains(&format!("{call}(")));
+        if computed {
+            note(Mention::ComputedImport);
+        }
+        for string in strings {
+            note(Mention::Path((*string).into()));
+            shell::scan_words(string, note);
+            if computed {
+                computed_import(string, note);
+            }
+        }
+        if let Some(option) = strings.iter().position(|string| *string == "-m") {
+            strings.get(option + 1).into_iter().for_each(|module| note(Mention::Main((*module).into())));
+        }
+        // As in `os.path.join(here, "lib", "solve.sh")`.
+        let joined = strings.join("/");
+        if changes_path && (code.contains("sys.path") || code.contains("__file__")) || code.contains("chdir") {
+            note(Mention::Folder(joined.trim_start_matches("/../").into()));
+            strings.iter().for_each(|string| note(Mention::Folder(string.trim_start_matches('/').into())));
+        }
+        note(Mention::Path(joined.into()));
+    }
+}
+
+/// `import a.b as c, d` and `from .a import b, c`, wherever they stand in a line.
+pub fn imports(code: &str, note: &mut dyn FnMut(Mention)) {
+    let words: Vec<&str> = tokens(code).collect();
+    let Some(keyword) = words.iter().position(|word| ["import", "cimport", ".import"].contains(word)) else { return };
+    let names = (keyword + 1..words.len()).filter(|&at| words[at] != "as" && words[at - 1] != "as").map(|at| words[at]);
+    match words[..keyword].iter().rposition(|word| *word == "from") {
+        None => names.for_each(|name| note(Mention::Module(name.into()))),
+        Some(from) => {
+            let package = if words[keyword] == ".import" { ".".into() } else { words[from + 1..keyword].concat() };
+            let dot = if package.ends_with('.') { "" } else { "." };
+            names.for_each(|name| note(Mention::Module(format_compact!("{package}{dot}{name}"))));
+            note(Mention::Module(package.into()));
+        }
+    }
+}
+
+/// `"models.big"` is that module; `f"models.{name}"` and `"models." + name` may be any in the package.
+fn computed_import(string: &str, note: &mut dyn FnMut(Mention)) {
+    let fixed = string.split(['{', '%']).next().unwrap_or(string);
+    note(Mention::Module(fixed.into()));
+    if !fixed.is_empty() && (fixed.len() < string.len() || fixed.ends_with(['.', '_'])) {
+        let start = fixed.trim_start_matches('.').replace('.', "/");
+        note(Mention::Path(format_compact!("{start}*.py")));
+        note(Mention::Path(format_compact!("{start}*/__init__.py")));
+    }
+}
+
+fn statements(mut text: &str) -> Vec<Statement<'_>> {
+    let (mut all, mut current, mut brackets) = (Vec::new(), Statement::default(), 0_usize);
+    while let Some(next) = text.chars().next() {
+        let mut length = next.len_utf8();
+        match next {
+            '#' => length = text.find(['\n', '\r']).unwrap_or(text.len()),
+            '"' | '\'' => {
+                let string;
+                (string, length) = string_at(text);
+                current.strings.push(string);
+                current.code.push(' ');
+            }
+            '\\' => length = text.len() - text[1..].trim_start_matches(['\r', '\n']).len(),
+            // No bracket can be open at an import, so a miscount loses nothing.
+            '\n' | '\r' | ';'
+                if brackets == 0
+                    || ["import ", "from "]
+                        .iter()
+                        .any(|word| text[1..].trim_start_matches([' ', '\t']).starts_with(word)) =>
+            {
+                brackets = 0;
+                all.push(std::mem::take(&mut current));
+            }
+            _ => {
+                brackets =
+                    (brackets + usize::from("([{".contains(next))).saturating_sub(usize::from(")]}".contains(next)));
+                current.code.push(next);
+            }
+        }
+        text = &text[length..];
+    }
+    all.push(current);
+    all
+}
+
+/// The content of the string that `text` starts with, and its length with the quotes.
+fn string_at(text: &str) -> (&str, usize) {
+    let quote = if text.starts_with("\"\"\"") || text.starts_with("'''") { &text[..3] } else { &text[..1] };
+    let (bytes, mut at) = (text.as_bytes(), quote.len());
+    while at < bytes.len() {
+        match bytes[at] {
+            b'\\' => at += 2,
+            b'\n' if quote.len() == 1 => return (&text[1..at], at),
+            _ if bytes[at..].starts_with(quote.as_bytes()) => return (&text[quote.len()..at], at + quote.len()),
+            _ => at += 1,
+        }
+    }
+    (&text[quote.len()..], text.len())
+}

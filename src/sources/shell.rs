@@ -1,0 +1,126 @@
+//! Finds the files that shell code names. It runs for every task, so it makes one pass and follows no nesting.
+
+use compact_str::{CompactString, format_compact};
+
+use super::language::{Language, MATLAB};
+use super::mentions::{self, Mention};
+use super::python;
+
+pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
+    for line in text.lines() {
+        let line = without_comment(line);
+        scan_words(line, note);
+        if line.contains(['"', '\'', '\\']) {
+            spaced_paths(line, note);
+        }
+        // Code for another language may stand in `-c '...'` or in a here-document.
+        if line.contains("import") {
+            line.split([';', '"', '\'']).for_each(|statement| python::imports(statement, note));
+        }
+    }
+    if text.contains("matlab") || text.contains("octave") {
+        mentions::scan(text, &MATLAB, note);
+    }
+}
+
+fn without_comment(line: &str) -> &str {
+    if !line.contains('#') {
+        return line;
+    }
+    let (mut quote, mut before) = (None, ' ');
+    for (at, c) in line.char_indices() {
+        match c {
+            '#' if quote.is_none() && before.is_whitespace() => return &line[..at],
+            '"' | '\'' if before != '\\' && quote.is_none_or(|open| open == c) => quote = quote.xor(Some(c)),
+            _ => {}
+        }
+        before = c;
+    }
+    line
+}
+
+/// Words as the shell joins them, for `"my script.py"` and `./'a b'/run.sh`.
+fn spaced_paths(line: &str, note: &mut dyn FnMut(Mention)) {
+    let (mut word, mut previous, mut quote) = (CompactString::default(), CompactString::default(), None);
+    let mut characters = line.chars().chain([' ']);
+    while let Some(c) = characters.next() {
+        match c {
+            '\\' if quote != Some('\'') => word.extend(characters.next()),
+            '"' | '\'' if quote.is_none_or(|open| open == c) => quote = quote.xor(Some(c)),
+            ' ' | '\t' | ';' | '&' | '|' | '(' | ')' if quote.is_none() => {
+                let path = CompactString::from(without_variables(&word));
+                note(if previous == "cd" { Mention::Folder(path) } else { Mention::Path(path) });
+                previous = std::mem::take(&mut word);
+            }
+            _ => word.push(c),
+        }
+    }
+}
+
+/// What follows the last variable that stands for a folder, as in `$HERE/lib.sh`.
+fn without_variables(word: &str) -> &str {
+    word.rfind(['$', '}']).and_then(|at| word[at..].split_once('/')).map_or(word, |(_, rest)| rest)
+}
+
+pub fn scan_words(line: &str, note: &mut dyn FnMut(Mention)) {
+    const SEPARATORS: &[u8] = b" \t\r\n\"'`;&|()<>=:,\\";
+    let (mut previous, mut start, mut redirected, mut notebooks) = ("", 0, false, 0);
+    for (at, byte) in line.bytes().chain([b' ']).enumerate() {
+        if byte.is_ascii_alphanumeric() || !SEPARATORS.contains(&byte) {
+            continue;
+        }
+        let word = &line[start..at];
+        if !word.is_empty() {
+            // As in `$(dirname "$0")/lib.sh`.
+            let continues = line[..start].trim_end_matches('"').ends_with([')', '`'])
+                || previous.starts_with('$') && line[..start].ends_with('"');
+            let path = without_variables(if continues { word.trim_start_matches('/') } else { word });
+            // A second notebook is where papermill writes.
+            notebooks += usize::from(word.ends_with(".ipynb"));
+            if std::mem::take(&mut redirected) || notebooks > 1 && word.ends_with(".ipynb") {
+                note(Mention::Output(path.into()));
+            } else {
+                classify(previous, path, note);
+            }
+            // Each folder of `PATH=a:b` follows the variable's name.
+            previous = if byte == b':' && previous.ends_with("PATH") { previous } else { word };
+        }
+        redirected |= byte == b'>' && !line[..at].ends_with(['-', '=']);
+        if matches!(byte, b';' | b'&' | b'|') {
+            (previous, redirected, notebooks) = ("", false, 0);
+        }
+        start = at + 1;
+    }
+}
+
+fn classify(previous: &str, word: &str, note: &mut dyn FnMut(Mention)) {
+    match previous {
+        "-o" | "--output" | "--out" | "tee" => return note(Mention::Output(word.into())),
+        "cd" | "pushd" | "-C" | "-I" | "--chdir" | "PERL5LIB" => note(Mention::Folder(word.into())),
+        "-m" => note(Mention::Main(word.into())),
+        _ if previous.ends_with("PATH") => note(Mention::Folder(word.into())),
+        _ => {}
+    }
+    match word {
+        "make" => ["Makefile", "makefile"].into_iter().for_each(|name| note(Mention::Path(name.into()))),
+        "cargo" => ["src/main.rs", "src/lib.rs"].into_iter().for_each(|name| note(Mention::Path(name.into()))),
+        _ if previous == "java" => note(Mention::Path(format_compact!("{word}.class"))),
+        _ if word.starts_with("-I") => note(Mention::Folder(word[2..].into())),
+        _ if word.starts_with('-') => {}
+        _ if previous.is_empty() => note(Mention::Path(word.into())),
+        _ => {
+            let language = if previous == "." { Some(Language::Shell) } else { Language::of_interpreter(previous) };
+            // `. data.csv` is more likely the end of `cp -r . data.csv` than a script.
+            let language = language.filter(|_| previous != "." || !super::language::is_data(word));
+            note(
+                language.map_or_else(|| Mention::Path(word.into()), |language| Mention::Script(word.into(), language)),
+            );
+        }
+    }
+    // `steps/$name.sh` may be any of them.
+    if let Some((start, variable)) = word.split_once('$')
+        && let Some(dot) = variable.rfind('.')
+    {
+        note(Mention::Path(format_compact!("{start}*{}", &variable[dot..])));
+    }
+}

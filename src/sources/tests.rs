@@ -1,0 +1,163 @@
+//! The tracker on real folders.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+fn project(files: &[(&str, &str)]) -> (TempDir, Tracker) {
+    let root = TempDir::new().unwrap();
+    for (path, content) in files {
+        fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+        fs::write(root.path().join(path), content).unwrap();
+    }
+    let tracker = Tracker::new(root.path(), &root.path().join("state"), Stamps::default());
+    (root, tracker)
+}
+
+fn paths(set: &FileSet) -> Vec<&str> {
+    set.files.iter().map(|(path, _)| path.as_str()).collect()
+}
+
+/// The command's sources must be exactly `sources`, with `others` lying beside them.
+#[track_caller]
+fn finds(command: &str, sources: &[(&str, &str)], others: &[&str]) {
+    let files: Vec<_> = sources.iter().copied().chain(others.iter().map(|path| (*path, "1,2\n"))).collect();
+    let (root, mut tracker) = project(&files);
+    let mut wanted: Vec<_> = sources.iter().map(|(path, _)| *path).collect();
+    wanted.sort_unstable();
+    let found = tracker.sources(&command.replace("ROOT", root.path().to_str().unwrap())).unwrap();
+    assert_eq!(paths(&found), wanted, "{command}");
+}
+
+#[test]
+fn a_command_names_scripts_in_many_ways() {
+    for command in [
+        "python sub/x.py --n 1",
+        "cd sub && python x.py",
+        "(cd ./sub; python3 -u x.py)",
+        "python ROOT/sub/x.py",
+        "python \"$PWD/sub/x.py\"",
+        "python \"$PWD\"/sub/x.py",
+        "python -m sub.x",
+        "python other/../sub/x.py > log.txt 2>&1",
+        "runner --script=sub/x.py # not plot.py",
+        "PYTHONPATH=a:sub python -c 'import x; x.go()'",
+        "python - <<EOF\nfrom sub import x\nEOF",
+        "for f in sub/*.py; do python $f; done",
+    ] {
+        finds(command, &[("sub/x.py", "")], &["plot.py", "log.txt", "other/x.py"]);
+    }
+    finds("python 'my code/a b.py'", &[("my code/a b.py", "")], &[]);
+    finds("bash job; . ./settings", &[("job", "echo"), ("settings", "a=1")], &[]);
+    finds("./prog data", &[("prog", "\x7fELF plot.py")], &["data", "plot.py"]);
+    finds("./tool", &[("tool", "#!/usr/bin/env python3\nimport a"), ("a.py", "")], &[]);
+}
+
+#[test]
+fn data_outputs_sweeps_and_installed_packages_are_not_sources() {
+    let others =
+        ["in.csv", "c.yaml", "gen.py", "state/a.py", "old.sweep/a.py", "v/pyvenv.cfg", "v/bin/activate", "v/x.py"];
+    finds("source v/bin/activate; prog in.csv c.yaml state/a.py old.sweep/a.py v/x.py ../up.py > gen.py", &[], &others);
+    let (_root, mut tracker) = project(&[("a.c", "#include \"a.h\""), ("a.h", ""), ("a", "\x7fELF")]);
+    assert_eq!(paths(&tracker.sources("cc a.c -o a && ./a").unwrap()), ["a.c", "a.h"]);
+}
+
+#[test]
+fn python_imports_are_followed_through_packages() {
+    let main = "\"\"\"See plot.py.\nimport plot\n\"\"\"\nimport os, a as plot\nfrom pkg.deep import (\n  b,  # plot\n  thing,\n)\n\
+        def f():\n    if True: import late  # import plot\n    subprocess.run(['bash', 'post.sh'])\n";
+    let sources = [
+        ("main.py", main),
+        ("a.py", "import main"),
+        ("late.py", ""),
+        ("post.sh", ""),
+        ("pkg/__init__.py", ""),
+        ("pkg/deep/__init__.py", "from . import c"),
+        ("pkg/deep/b.py", "from ..d import x\nimport json"),
+        ("pkg/deep/c.py", ""),
+        ("pkg/d.py", ""),
+    ];
+    finds("python main.py", &sources, &["plot.py", "pkg/unused.py", "pkg/deep/json.py", "thing.py"]);
+    finds("python -m pkg", &[("pkg/__init__.py", ""), ("pkg/__main__.py", "")], &["pkg/other.py"]);
+    finds("python sub/x.py", &[("sub/x.py", "import util"), ("sub/util.py", "")], &["util.py"]);
+    finds(
+        "python -m sub.x",
+        &[("sub/x.py", "import util"), ("util.py", ""), ("sub/__init__.py", "")],
+        &["sub/util.py"],
+    );
+    finds("python x.py", &[("x.py", "import mine"), ("src/mine/__init__.py", "")], &[]);
+}
+
+#[test]
+fn python_search_paths_and_computed_imports_are_followed() {
+    let main = "import sys\nsys.path.insert(0, os.path.join(os.path.dirname(__file__), '..', 'common'))\nimport a";
+    finds("python run/x.py", &[("run/x.py", main), ("common/a.py", "import b"), ("common/b.py", "")], &[]);
+    finds("python x.py", &[("x.py", "import_module(f'nets.{n}')"), ("nets/a.py", ""), ("nets/b.py", "")], &["plot.py"]);
+    finds("python x.py --net=big", &[("x.py", "import_module(args.net)"), ("big.py", "")], &["small.py"]);
+}
+
+#[test]
+fn other_languages_are_followed() {
+    let job = "source \"$(dirname \"$0\")/lib.sh\"\n# old.sh\nRscript fit.R data.csv";
+    let sources =
+        [("bin/job.sh", job), ("bin/lib.sh", ""), ("fit.R", "source(file.path('R', 'u.R')) # old.R"), ("R/u.R", "")];
+    finds("sh bin/job.sh", &sources, &["old.sh", "old.R", "data.csv"]);
+    finds("julia s/a.jl", &[("s/a.jl", "include(\"b.jl\")"), ("s/b.jl", "")], &["s/c.jl"]);
+    finds("matlab -batch 'sim(3)'", &[("sim.m", "y = 1-step(x); % draw"), ("step.m", "")], &["draw.m"]);
+    finds("perl a.pl", &[("a.pl", "use My::Mod;"), ("lib/My/Mod.pm", "")], &["lib/My/Other.pm"]);
+    finds(
+        "node a.js",
+        &[("a.js", "const b = require('./b')"), ("b/index.js", "import c from '../c.js'"), ("c.js", "")],
+        &["d.js"],
+    );
+    finds("make", &[("Makefile", "p: p.c\n\tcc -Iinc p.c"), ("p.c", "#include <q.h>"), ("inc/q.h", "")], &["r.c"]);
+}
+
+#[test]
+fn an_edit_is_seen_even_within_one_tick_of_the_clock() {
+    let (root, mut tracker) = project(&[("a.py", "import b"), ("b.py", "k = 1"), ("c.py", "")]);
+    let before = tracker.sources("python a.py").unwrap();
+    assert!(tracker.refresh().is_empty());
+    fs::write(root.path().join("b.py"), "k = 2").unwrap();
+    assert_eq!(Tracker::new(root.path(), root.path(), tracker.stamps().clone()).changed(&before), ["b.py"]);
+    assert_eq!(tracker.refresh(), ["b.py"]);
+    assert_ne!(tracker.sources("python a.py").unwrap().digest, before.digest);
+    fs::write(root.path().join("b.py"), "import c").unwrap();
+    tracker.refresh();
+    assert_eq!(paths(&tracker.sources("python a.py").unwrap()), ["a.py", "b.py", "c.py"]);
+    fs::write(root.path().join("b.py"), "k = 1").unwrap();
+    fs::remove_file(root.path().join("a.py")).unwrap();
+    tracker.refresh();
+    assert_eq!(tracker.changed(&before), ["a.py"]);
+}
+
+#[test]
+fn a_program_built_during_the_run_is_found_after_a_refresh() {
+    let (root, mut tracker) = project(&[]);
+    assert_eq!(tracker.sources("./solver 1").unwrap().digest, 0);
+    fs::write(root.path().join("solver"), "\x7fELF").unwrap();
+    tracker.refresh();
+    assert_eq!(paths(&tracker.sources("./solver 1").unwrap()), ["solver"]);
+}
+
+#[test]
+fn inputs_are_files_folders_and_globs() {
+    let (_root, mut tracker) =
+        project(&[("d/a.csv", "12"), ("d/e/b.csv", "345"), ("x[1].txt", ""), ("state/r.csv", "")]);
+    let mut inputs = |patterns: &[&str]| tracker.inputs(&patterns.iter().map(|p| p.to_string()).collect::<Vec<_>>());
+    assert_eq!(paths(&inputs(&["./d/", "d/a.csv"]).unwrap()), ["d/a.csv", "d/e/b.csv"]);
+    assert_eq!(paths(&inputs(&["**/*.csv"]).unwrap()), ["d/a.csv", "d/e/b.csv"]);
+    assert_eq!(paths(&inputs(&["."]).unwrap()), ["d/a.csv", "d/e/b.csv", "x[1].txt"]);
+    assert_eq!(paths(&inputs(&["x[[]1[]].txt"]).unwrap()), ["x[1].txt"]);
+    assert_eq!(inputs(&["gone.csv"]).unwrap_err().to_string(), "the input `gone.csv` does not exist");
+    assert_eq!(inputs(&["*.gone"]).unwrap_err().to_string(), "no file matches the input `*.gone`");
+    assert_eq!((tracker.input_bytes(&["d".into()]), tracker.input_bytes(&["gone".into()])), (Some(5), None));
+}
+
+#[test]
+fn the_hash_of_a_file_is_the_start_of_its_blake3() {
+    let (_root, mut tracker) = project(&[("a.sh", "")]);
+    assert_eq!(u128::from_be_bytes(tracker.sources("sh a.sh").unwrap().files[0].1), 0xaf1349b9f5f9a1a6a0404dea36dcc949);
+}
