@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod agent;
+mod guarded_csv;
 mod import;
 mod init;
 mod knowledge;
