@@ -1,5 +1,6 @@
-//! `sweepstake agent`.
+//! `sweepstake agent`: what `run` starts for each resource. It speaks the protocol on stdin and stdout.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -7,6 +8,8 @@ pub struct Args {}
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("`agent` is not built yet")
+        anyhow::ensure!(!std::io::stdin().is_terminal(), "`agent` is started by `sweepstake run`, not by hand");
+        crate::agent::serve()?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -99,6 +99,19 @@ pub struct Resident {
 }
 
 impl Resident {
+    pub fn plus(self, other: Resident) -> Resident {
+        Resident { total: self.total + other.total, held: self.held + other.held }
+    }
+
+    /// Stops at zero.
+    pub fn minus(self, other: Resident) -> Resident {
+        Resident { total: self.total.saturating_sub(other.total), held: self.held.saturating_sub(other.held) }
+    }
+
+    pub fn larger(self, other: Resident) -> Resident {
+        Resident { total: self.total.max(other.total), held: self.held.max(other.held) }
+    }
+
     /// Counts shared pages in full. Cheap.
     pub fn of(pid: Pid) -> Option<Resident> {
         let text = read(format!("/proc/{pid}/statm"))?;

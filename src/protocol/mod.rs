@@ -4,6 +4,7 @@
 //! and each is answered by exactly one [`Report::Ended`] or [`Report::Returned`].
 
 pub mod frame;
+pub mod metrics;
 pub mod pack;
 
 use std::ops::Range;

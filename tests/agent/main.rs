@@ -1,0 +1,7 @@
+//! The agent with real processes, driven through `resource::Connection` as the engine drives it.
+
+mod commands;
+mod ending;
+mod measuring;
+mod rig;
+mod slots;
