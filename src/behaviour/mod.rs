@@ -3,6 +3,7 @@
 mod description;
 mod feature;
 mod lifetime;
+pub mod pace;
 
 mod stats;
 mod surface;

@@ -1,1 +1,281 @@
 //! Every decision: what runs, where, when, and whether twice.
+//!
+//! A pure state machine. Events and the time go in; orders and one next wake-up come out. Placement follows Schopf's
+//! three phases: `discover` finds the ready tasks and the resources that may run them, `select` pairs them by predicted
+//! completion, and `execute` sees each attempt through, while `speculate` monitors it and `failures` judges its end.
+
+mod agenda;
+mod discover;
+mod execute;
+mod failures;
+mod forecast;
+mod graph;
+mod learning;
+mod messages;
+mod monitor;
+mod odds;
+mod select;
+mod setup;
+mod speculate;
+mod state;
+mod views;
+mod window;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use self::agenda::Agenda;
+use self::failures::Opening;
+use self::graph::{Graph, State};
+pub use self::learning::{FitJob, Fitted};
+use self::learning::{Learner, Tuition};
+pub use self::messages::*;
+pub use self::setup::*;
+use self::state::*;
+pub use self::views::*;
+use self::window::Window;
+use crate::behaviour::pace::PAR;
+use crate::facts::*;
+use crate::spec::{Policy, TaskOrder};
+
+pub struct Scheduler {
+    policy: Policy,
+    now: f64,
+    orders: Vec<Order>,
+    graph: Graph,
+    steps: Vec<Step>,
+    resources: Vec<Resource>,
+    /// The resources' distinct amounts of memory, ascending.
+    memories: Vec<u64>,
+    cores: usize,
+    jobs: FxHashMap<Task, Job>,
+    attempts: FxHashMap<AttemptId, Attempt>,
+    next_attempt: AttemptId,
+    window: Window,
+    admitted: u64,
+
+    /// The resources with a free core: those to be offered work, and those that have declined all that there was.
+    open: BTreeSet<Seat>,
+    idle: BTreeSet<Seat>,
+    /// Something has changed that may interest the idle ones.
+    stirred: bool,
+    /// Full resources that may hold more tasks ahead, and those that hold some.
+    hungry: BTreeSet<ResourceId>,
+    holding: BTreeSet<ResourceId>,
+    claims: BTreeMap<Task, ResourceId>,
+    alarms: Agenda<ResourceId>,
+
+    reviews: Agenda<Task>,
+    dues: Agenda<Task>,
+    /// Sums over the running tasks of `rate` and of `rate * due`, which give their load at any time.
+    running_rate: f64,
+    running_moment: f64,
+    urgent: Agenda<Task>,
+    hopeful: Agenda<Task>,
+    /// Running tasks that have not been looked at, because no slot was idle.
+    unwatched: BTreeSet<Task>,
+    /// Tasks with a replica that took an idle slot, and must give it back if work arrives.
+    hedged: BTreeSet<Task>,
+    /// Core seconds: of all attempts that have ended, and charged to `policy.waste`.
+    spent: f64,
+    wasted: f64,
+    saved_seconds: f64,
+
+    tuition: Tuition,
+    opening: Opening,
+    prepared: bool,
+    /// By the user.
+    halted: bool,
+    /// Nothing more will start.
+    closed: bool,
+}
+
+impl Scheduler {
+    pub fn new(setup: Setup) -> Scheduler {
+        let Setup { steps, links, resources, policy, keep_going, first_attempt, seed } = setup;
+        let spread = (policy.order == TaskOrder::Learned).then_some(seed);
+        let graph = Graph::new(steps.iter().map(|step| step.tasks), links, spread);
+        let step = |plan: StepPlan| Step {
+            pure: plan.pure,
+            retries: plan.retries,
+            restricted: plan.restricted,
+            standings: failures::remembered_standings(&plan.past, resources.len()),
+            learner: Learner::new(plan.columns, policy.descriptions, plan.past),
+            causes: Default::default(),
+            ranking: BTreeSet::new(),
+            speed: 0.0,
+            waiting: 0,
+            waiting_seconds: 0.0,
+            waiting_load: 0.0,
+            usual_seconds: UNKNOWN_SECONDS,
+            usual_load: UNKNOWN_SECONDS,
+            downstream: 0.0,
+            outlook: None,
+            stragglers: 0,
+            missed_seconds: 0.0,
+        };
+        let resource = |plan: &ResourcePlan| Resource {
+            capacity: plan.capacity,
+            booked: Share::default(),
+            presence: Presence::Awaited,
+            attempts: BTreeSet::new(),
+            held: BTreeSet::new(),
+            level: PAR,
+            seat: None,
+            claim: None,
+            alarm: None,
+            active: 0.0,
+            probes: 0,
+        };
+        Scheduler {
+            now: 0.0,
+            orders: Vec::new(),
+            graph,
+            steps: steps.into_iter().map(step).collect(),
+            memories: resources.iter().map(|plan| plan.capacity.memory).collect::<BTreeSet<_>>().into_iter().collect(),
+            cores: resources.iter().map(|plan| plan.capacity.cores as usize).sum(),
+            resources: resources.iter().map(resource).collect(),
+            jobs: FxHashMap::default(),
+            attempts: FxHashMap::default(),
+            next_attempt: first_attempt,
+            window: Window::default(),
+            admitted: 0,
+            open: BTreeSet::new(),
+            idle: BTreeSet::new(),
+            stirred: false,
+            hungry: BTreeSet::new(),
+            holding: BTreeSet::new(),
+            claims: BTreeMap::new(),
+            alarms: Agenda::default(),
+            reviews: Agenda::default(),
+            dues: Agenda::default(),
+            running_rate: 0.0,
+            running_moment: 0.0,
+            urgent: Agenda::default(),
+            hopeful: Agenda::default(),
+            unwatched: BTreeSet::new(),
+            hedged: BTreeSet::new(),
+            spent: 0.0,
+            wasted: 0.0,
+            saved_seconds: 0.0,
+            tuition: Tuition::default(),
+            opening: Opening::new(keep_going),
+            prepared: false,
+            halted: false,
+            closed: false,
+            policy,
+        }
+    }
+
+    /// For a task that an earlier run finished. Only before the first poll or forecast.
+    pub fn mark_done(&mut self, task: Task) {
+        if self.graph.state(task) != State::Done {
+            self.graph.complete(task, false);
+            self.opening.pass();
+        }
+    }
+
+    /// Leaves a task out of this run, unless it is done. Only before the first poll or forecast.
+    pub fn exclude(&mut self, task: Task) {
+        if self.graph.state(task) == State::Resting {
+            self.graph.set(task, State::Excluded);
+        }
+    }
+
+    /// `now` counts seconds from any moment before the first call. The orders come with the next poll.
+    pub fn handle(&mut self, now: f64, event: Event) {
+        self.now = self.now.max(now);
+        match event {
+            Event::ResourceUp(resource) => self.resource_up(resource),
+            Event::ResourceDown(resource) => self.resource_down(resource),
+            Event::Started { attempt, at } => self.started(attempt, at),
+            Event::Sampled { attempt, sample } => self.sampled(attempt, sample),
+            Event::Ended { attempt, exit, usage, trace, cause } => self.ended(attempt, exit, usage, trace, cause),
+            Event::Returned(attempt) => self.returned(attempt),
+            Event::Published(task) => self.published(task),
+            Event::Impure(step) => self.impure(step),
+            Event::Fitted(fitted, cpu_seconds) => self.fitted(fitted, cpu_seconds),
+            Event::Halt => {
+                self.halted = true;
+                self.close();
+            }
+        }
+    }
+
+    /// Decides, once for each batch of events. Returns the time by which it must be called again.
+    pub fn poll(&mut self, now: f64, workload: &mut impl Workload, orders: &mut Vec<Order>) -> Option<f64> {
+        self.now = self.now.max(now);
+        self.prepare();
+        let mut wake = None;
+        if !self.closed {
+            let unfinished = !self.is_recalling_past() && self.decide(workload);
+            let fit = self.request_fit();
+            let timers = [self.reviews.first().map(|(at, _)| at), self.alarms.first().map(|(at, _)| at), fit];
+            wake = if unfinished { Some(self.now) } else { timers.into_iter().flatten().reduce(f64::min) };
+        }
+        orders.append(&mut self.orders);
+        wake
+    }
+
+    /// Nothing is running, and nothing more will start.
+    pub fn is_finished(&self) -> bool {
+        let settled = |step| {
+            let counts = self.graph.counts(step);
+            counts.running == 0 && (self.closed || counts.pending == 0)
+        };
+        self.attempts.is_empty() && self.orders.is_empty() && self.step_ids().all(settled)
+    }
+
+    pub fn counts(&self, step: StepId) -> Counts {
+        self.graph.counts(step)
+    }
+
+    /// Returns whether there is more to decide at once.
+    fn decide(&mut self, workload: &mut impl Workload) -> bool {
+        self.review_due(workload);
+        self.discover(workload);
+        self.select();
+        if self.window.is_empty() {
+            self.settle_all();
+        }
+        if self.wants_more_tasks() || self.stirred {
+            return true;
+        }
+        self.use_idle_slots() || self.break_deadlock()
+    }
+
+    fn prepare(&mut self) {
+        if !std::mem::replace(&mut self.prepared, true) {
+            self.graph.doom_excluded();
+            self.measure_paths();
+        }
+    }
+
+    fn step_ids(&self) -> impl DoubleEndedIterator<Item = StepId> + use<> {
+        (0..self.steps.len() as u16).map(StepId)
+    }
+
+    fn resource_ids(&self) -> impl Iterator<Item = ResourceId> + use<> {
+        (0..self.resources.len() as u32).map(ResourceId)
+    }
+
+    fn standing(&self, step: StepId, resource: ResourceId) -> &Standing {
+        &self.steps[step.index()].standings[resource.index()]
+    }
+
+    fn standing_mut(&mut self, step: StepId, resource: ResourceId) -> &mut Standing {
+        &mut self.steps[step.index()].standings[resource.index()]
+    }
+
+    fn job(&mut self, task: Task) -> &mut Job {
+        self.jobs.get_mut(&task).expect("a task stays in hand while anything refers to it")
+    }
+}
+
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_string(), v.parse().ok()?))).collect()
+    });
+    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
+}

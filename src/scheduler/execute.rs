@@ -1,0 +1,215 @@
+//! Schopf's third phase: starting attempts, completing their tasks, and clearing up after them.
+
+use super::graph::State;
+use super::state::*;
+use super::{Order, Scheduler};
+use crate::facts::*;
+
+impl Scheduler {
+    pub(super) fn resource_up(&mut self, id: ResourceId) {
+        self.set_presence(id, Presence::Up);
+        self.announce_distrust(id);
+    }
+
+    pub(super) fn resource_down(&mut self, id: ResourceId) {
+        self.set_presence(id, Presence::Down);
+        for attempt in self.resources[id.index()].attempts.clone() {
+            match self.attempts[&attempt].started {
+                Some(start) => {
+                    let usage = Usage { seconds: self.now - start, ..Usage::default() };
+                    self.ended(attempt, Exit::LinkLost, usage, Trace::default(), 0);
+                }
+                None => self.returned(attempt),
+            }
+        }
+        if let Some(task) = self.resources[id.index()].claim.take() {
+            self.claims.remove(&task);
+        }
+        self.settle_all();
+    }
+
+    fn set_presence(&mut self, id: ResourceId, presence: Presence) {
+        self.resources[id.index()].presence = presence;
+        for step in self.step_ids() {
+            self.rerank(step, id);
+        }
+        self.reseat(id);
+    }
+
+    /// Starts a task from the window.
+    pub(super) fn start(&mut self, task: Task, resource: ResourceId, choice: Choice) {
+        self.dequeue(task);
+        self.graph.set(task, State::Running);
+        self.opening.count_started(task);
+        let job = self.job(task);
+        job.phase = Phase::Racing;
+        let again = job.history.as_ref().and_then(|history| history.again);
+        let kind = if again.is_some() { Kind::Retry } else { Kind::First };
+        let attempt = self.launch(task, resource, kind, again.unwrap_or(choice));
+        self.standing_mut(task.step, resource).health.count_launch(attempt);
+        if choice != Choice::Probe {
+            self.resources[resource.index()].probes = 0;
+        }
+        let seconds = self.jobs[&task].mean() * self.standing(task.step, resource).slowness();
+        self.expect(task, Some((seconds, resource)));
+    }
+
+    pub(super) fn launch(&mut self, task: Task, id: ResourceId, kind: Kind, choice: Choice) -> AttemptId {
+        let attempt = self.next_attempt;
+        self.next_attempt.0 += 1;
+        let slowness = self.standing(task.step, id).slowness();
+        let job = self.job(task);
+        job.attempts.push(attempt);
+        let (share, predicted) = (job.share, job.work.as_ref().map(|work| work.span_at(slowness)));
+        let resource = &mut self.resources[id.index()];
+        if !resource.free().holds(share) {
+            resource.held.insert(attempt);
+            self.holding.insert(id);
+        }
+        resource.booked = resource.booked.plus(share);
+        resource.attempts.insert(attempt);
+        self.reseat(id);
+        let record =
+            Attempt { task, resource: id, share, kind, started: None, stopping: false, stake: None, watch: None };
+        self.attempts.insert(attempt, record);
+        let grounds = Grounds { choice, predicted };
+        self.orders.push(Order::Launch { attempt, task, resource: id, kind, share, grounds });
+        attempt
+    }
+
+    /// Notes in how many seconds, and from which resource, a task's result is expected; None once it is not running.
+    pub(super) fn expect(&mut self, task: Task, result: Option<(f64, ResourceId)>) {
+        let slowness = result.map(|(_, resource)| self.standing(task.step, resource).slowness());
+        let Some(job) = self.jobs.get_mut(&task) else { return };
+        self.running_rate -= job.rate;
+        self.running_moment -= job.rate * job.due.unwrap_or(0.0);
+        self.dues.set(task, &mut job.due, result.map(|(seconds, _)| self.now + seconds));
+        job.rate = slowness.map_or(0.0, |slowness| f64::from(job.share.cores) / slowness);
+        self.running_rate += job.rate;
+        self.running_moment += job.rate * job.due.unwrap_or(0.0);
+    }
+
+    pub(super) fn started(&mut self, id: AttemptId, at: f64) {
+        let Some(attempt) = self.attempts.get_mut(&id).filter(|attempt| attempt.started.is_none()) else { return };
+        attempt.started = Some(at.min(self.now));
+        let (task, resource, stopping) = (attempt.task, attempt.resource, attempt.stopping);
+        self.unhold(id, resource);
+        if !stopping {
+            self.begin_watch(task, resource);
+        }
+    }
+
+    pub(super) fn ended(&mut self, id: AttemptId, exit: Exit, usage: Usage, trace: Trace, cause: u64) {
+        let Some(mut attempt) = self.release(id) else { return };
+        let task = attempt.task;
+        attempt.started.get_or_insert(self.now - usage.seconds);
+        let undecided = self.jobs.get(&task).is_some_and(|job| job.phase != Phase::Won);
+        let won = undecided && exit.is_success();
+        let used = usage.seconds * f64::from(attempt.share.cores);
+        self.spent += used;
+        if let Some(stake) = attempt.stake {
+            self.wasted += if won { 0.0 } else { used } - stake;
+        }
+        let outcome = if won {
+            self.win(id, &attempt, usage, trace);
+            Outcome::Won
+        } else if !undecided || attempt.stopping {
+            Outcome::Lost
+        } else if self.halted || exit == Exit::Stopped {
+            Outcome::Interrupted
+        } else {
+            let mishap = Mishap { task, attempt: id, resource: attempt.resource, cause };
+            return self.failed(mishap, &attempt, &exit, usage);
+        };
+        self.orders.push(Order::Conclude { attempt: id, outcome });
+        self.carry_on(task);
+    }
+
+    pub(super) fn returned(&mut self, id: AttemptId) {
+        let Some(attempt) = self.release(id) else { return };
+        self.wasted -= attempt.stake.unwrap_or(0.0);
+        self.carry_on(attempt.task);
+    }
+
+    pub(super) fn published(&mut self, task: Task) {
+        if self.jobs.get(&task).is_some_and(|job| job.phase == Phase::Won) {
+            self.jobs.remove(&task);
+            self.graph.complete(task, true);
+        }
+    }
+
+    /// Starts nothing more, and takes back what has not started.
+    pub(super) fn close(&mut self) {
+        self.closed = true;
+        while let Some(&id) = self.holding.first() {
+            self.recall(id);
+        }
+        self.settle_all();
+    }
+
+    pub(super) fn stop(&mut self, id: AttemptId) {
+        if self.attempts.get_mut(&id).is_some_and(|attempt| !std::mem::replace(&mut attempt.stopping, true)) {
+            self.orders.push(Order::Stop(id));
+        }
+    }
+
+    fn win(&mut self, id: AttemptId, attempt: &Attempt, usage: Usage, trace: Trace) {
+        let task = attempt.task;
+        self.learn_from_win(id, attempt, usage, trace);
+        self.review_finish(attempt, usage.seconds);
+        self.leave_race(task);
+        let job = self.job(task);
+        job.phase = Phase::Won;
+        for rival in job.attempts.clone() {
+            self.stop(rival);
+        }
+        self.opening.pass();
+        self.succeeded(task, id, attempt.resource);
+    }
+
+    /// After an attempt left no result: the task's others go on, or else it waits for a new one.
+    pub(super) fn carry_on(&mut self, task: Task) {
+        match self.jobs.get(&task) {
+            Some(job) if job.phase == Phase::Racing && job.attempts.is_empty() => {
+                self.leave_race(task);
+                self.enqueue(task);
+            }
+            Some(job) if job.phase == Phase::Racing => self.review_at(task, self.now),
+            _ => {}
+        }
+    }
+
+    pub(super) fn leave_race(&mut self, task: Task) {
+        self.expect(task, None);
+        let job = self.jobs.get_mut(&task).expect("a task in a race is in hand");
+        self.reviews.set(task, &mut job.review, None);
+        self.urgent.set(task, &mut job.urgent, None);
+        self.hopeful.set(task, &mut job.hopeful, None);
+        self.unwatched.remove(&task);
+        self.hedged.remove(&task);
+    }
+
+    /// Forgets an attempt and frees its share. None for one that is not known, as when a message is repeated.
+    fn release(&mut self, id: AttemptId) -> Option<Attempt> {
+        let attempt = self.attempts.remove(&id)?;
+        self.unhold(id, attempt.resource);
+        let resource = &mut self.resources[attempt.resource.index()];
+        resource.booked = resource.booked.minus(attempt.share);
+        resource.attempts.remove(&id);
+        resource.active = self.now;
+        self.reseat(attempt.resource);
+        self.hungry.insert(attempt.resource);
+        self.standing_mut(attempt.task.step, attempt.resource).health.count_end(id);
+        if let Some(job) = self.jobs.get_mut(&attempt.task) {
+            job.attempts.retain(|other| *other != id);
+        }
+        Some(attempt)
+    }
+
+    fn unhold(&mut self, attempt: AttemptId, id: ResourceId) {
+        let held = &mut self.resources[id.index()].held;
+        if held.remove(&attempt) && held.is_empty() {
+            self.holding.remove(&id);
+        }
+    }
+}

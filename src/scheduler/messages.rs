@@ -1,0 +1,163 @@
+//! What goes into the scheduler and what comes out.
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use super::{FitJob, Fitted};
+use crate::facts::*;
+
+/// Something that happened. A late or repeated event is ignored.
+pub enum Event {
+    /// Resources start out neither up nor down: the sweep waits for them.
+    ResourceUp(ResourceId),
+    /// Nothing runs there any more. The scheduler concludes the attempts that had started there by itself, as
+    /// `Failed(Fault::Link)`, and forgets the others.
+    ResourceDown(ResourceId),
+    /// `at` is on the same clock as `now`.
+    Started {
+        attempt: AttemptId,
+        at: f64,
+    },
+    Sampled {
+        attempt: AttemptId,
+        sample: Sample,
+    },
+    /// Like failures share their `cause`.
+    Ended {
+        attempt: AttemptId,
+        exit: Exit,
+        usage: Usage,
+        trace: Trace,
+        cause: u64,
+    },
+    /// Recalled or stopped before it started.
+    Returned(AttemptId),
+    /// The winner's result is in place: releases dependants, and counts the task done.
+    Published(Task),
+    /// The step was caught writing where its replicas would clash.
+    Impure(StepId),
+    /// With the CPU seconds that the fit took.
+    Fitted(Fitted, f64),
+    /// Start nothing more. What ends from now on is interrupted, unless it succeeded.
+    Halt,
+}
+
+pub enum Order {
+    Launch {
+        attempt: AttemptId,
+        task: Task,
+        resource: ResourceId,
+        kind: Kind,
+        share: Share,
+        grounds: Grounds,
+    },
+    /// Give it back if it has not started.
+    Recall(AttemptId),
+    Stop(AttemptId),
+    /// Exactly one for each attempt that ended, and at most one `Won` for a task.
+    Conclude {
+        attempt: AttemptId,
+        outcome: Outcome,
+    },
+    /// A later verdict on a failure.
+    Blame {
+        attempt: AttemptId,
+        fault: Fault,
+    },
+    /// Final for this run.
+    Fail(Task, Failure),
+    Note(Task, Remark),
+    /// To be run off the event loop and answered with [`Event::Fitted`].
+    Fit(FitJob),
+    Tell(Notice),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Failure {
+    /// The last of its attempts that failed.
+    Attempt(AttemptId),
+    /// `largest` is the most of each kind that any resource it may use has.
+    FitsNowhere { needs: Share, largest: Share },
+    /// No resource meets its `requires`.
+    Unwanted,
+}
+
+impl Failure {
+    pub fn words(&self, _resource_names: &[String]) -> String {
+        match self {
+            Failure::Attempt(attempt) => format!("attempt {attempt} failed"),
+            Failure::Unwanted => "no resource meets its `requires`".into(),
+            Failure::FitsNowhere { needs, largest } if needs.cores > largest.cores => {
+                format!("it needs {} cores, and the largest resource has {}", needs.cores, largest.cores)
+            }
+            Failure::FitsNowhere { needs, largest } if needs.gpus > largest.gpus => {
+                format!("it needs {} GPUs, and no resource has more than {}", needs.gpus, largest.gpus)
+            }
+            Failure::FitsNowhere { needs, largest } if needs.memory > largest.memory => format!(
+                "it needs at least {} of memory, and the largest resource has {}",
+                ByteSize(needs.memory),
+                ByteSize(largest.memory)
+            ),
+            Failure::FitsNowhere { needs, .. } => format!(
+                "no one resource has {} cores, {} GPUs and {} of memory",
+                needs.cores,
+                needs.gpus,
+                ByteSize(needs.memory)
+            ),
+        }
+    }
+}
+
+/// Something that the user should hear of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Notice {
+    ShutOut {
+        resource: ResourceId,
+        failures: u32,
+    },
+    /// It was a black hole in an earlier run, and gets one task at a time until one succeeds.
+    Distrusted(ResourceId),
+    Restored(ResourceId),
+    /// Told once for each resource.
+    TriedElsewhere {
+        task: Task,
+        resource: ResourceId,
+    },
+    /// The sweep stops.
+    AllFailing {
+        tasks: u32,
+    },
+    /// The sweep ends: what is left can run only on resources that are gone or shut out.
+    Stranded {
+        tasks: u64,
+    },
+}
+
+impl Notice {
+    pub fn words(&self, resource_names: &[String]) -> String {
+        let name = |resource: &ResourceId| resource.name(resource_names);
+        match self {
+            Notice::ShutOut { resource, failures } => format!(
+                "resource {} is shut out after {failures} failures in a row that other resources do not share; \
+                 its tasks run elsewhere using no retry, and it will be tested again later",
+                name(resource)
+            ),
+            Notice::Distrusted(resource) => format!(
+                "resource {} failed every task in an earlier run, and gets no work until it passes a test",
+                name(resource)
+            ),
+            Notice::Restored(resource) => format!("resource {} works again", name(resource)),
+            Notice::TriedElsewhere { resource, .. } => format!(
+                "a task that failed on {} is tried elsewhere, to learn whether the resource is at fault \
+                 (`retries: never` forbids this)",
+                name(resource)
+            ),
+            Notice::AllFailing { tasks } => {
+                format!("the first {tasks} tasks all failed, so the sweep stops; --keep-going runs the rest anyway")
+            }
+            Notice::Stranded { tasks } => {
+                format!("{tasks} tasks cannot run: every resource that could take them is gone or shut out")
+            }
+        }
+    }
+}
