@@ -55,7 +55,7 @@ impl Link {
     }
 }
 
-/// How the tasks at one end of a link fall into groups.
+/// How the tasks at one end of a link fall into groups, or the points into a step's tasks.
 #[derive(Clone, Debug)]
 pub(super) enum Grouping {
     /// Consecutive runs of `size` tasks, which covers "all together" and "each alone" at no cost in memory.
@@ -77,8 +77,19 @@ pub(super) struct Lists {
 const NO_GROUP: u32 = u32::MAX;
 
 impl Grouping {
+    pub(super) fn each(count: u32) -> Grouping {
+        Grouping::Runs { size: 1, groups: count }
+    }
+
+    pub(super) fn together(count: u32) -> Grouping {
+        Grouping::Runs { size: count, groups: 1 }
+    }
+
     pub(super) fn listed(groups: impl IntoIterator<Item = Option<u32>>) -> Grouping {
-        let group_of: Vec<u32> = groups.into_iter().map(|group| group.unwrap_or(NO_GROUP)).collect();
+        Grouping::numbered(groups.into_iter().map(|group| group.unwrap_or(NO_GROUP)).collect())
+    }
+
+    pub(super) fn numbered(group_of: Vec<u32>) -> Grouping {
         let size = group_of.iter().take_while(|&&group| group == 0).count();
         if size > 0 && group_of.chunks(size).zip(0..).all(|(run, at)| run.len() == size && run.iter().all(|&g| g == at))
         {
@@ -102,18 +113,23 @@ impl Grouping {
         Grouping::Listed(Arc::new(Lists { group_of, starts, members }))
     }
 
-    fn groups(&self) -> u32 {
+    pub(super) fn groups(&self) -> u32 {
         match self {
             Grouping::Runs { groups, .. } => *groups,
             Grouping::Listed(lists) => lists.starts.len() as u32 - 1,
         }
     }
 
-    fn group_of(&self, index: u32) -> Option<u32> {
+    pub(super) fn group_of(&self, index: u32) -> Option<u32> {
         match self {
             Grouping::Runs { size, groups } => Some(index / size).filter(|group| group < groups),
             Grouping::Listed(lists) => lists.group_of.get(index as usize).copied().filter(|&group| group != NO_GROUP),
         }
+    }
+
+    /// Of a group that is not empty.
+    pub(super) fn first_member(&self, group: u32) -> u32 {
+        self.members(group).next().expect("every task has a point")
     }
 
     fn members(&self, group: u32) -> impl ExactSizeIterator<Item = u32> + '_ {

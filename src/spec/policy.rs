@@ -1,5 +1,8 @@
 //! How tasks are run, as opposed to what they are.
 
+use super::yaml::Entry;
+use super::{SpecError, keys, units};
+
 /// Changing it invalidates no result.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -16,6 +19,24 @@ impl Default for Policy {
         Policy { descriptions: Descriptions::Mutating, replicas: 2, waste: 0.1, order: TaskOrder::Learned }
     }
 }
+
+impl Policy {
+    /// Takes one key of `policy`, or one `--set`.
+    pub(super) fn set(&mut self, entry: &Entry) -> Result<(), SpecError> {
+        keys::check_key(entry, "under `policy`", &[keys::POLICY])?;
+        match entry.key.as_str() {
+            "descriptions" => self.descriptions = keys::choice(&entry.value, DESCRIPTIONS)?,
+            "replicas" => self.replicas = keys::value(&entry.value, units::count)?,
+            "waste" => self.waste = keys::value(&entry.value, units::share)?,
+            _ => self.order = keys::choice(&entry.value, ORDERS)?,
+        }
+        Ok(())
+    }
+}
+
+pub(super) const DESCRIPTIONS: &[(&str, Descriptions)] =
+    &[("single", Descriptions::Single), ("multiple", Descriptions::Multiple), ("mutating", Descriptions::Mutating)];
+pub(super) const ORDERS: &[(&str, TaskOrder)] = &[("learned", TaskOrder::Learned), ("listed", TaskOrder::Listed)];
 
 /// How a step's behaviour is described.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

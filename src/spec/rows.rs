@@ -1,0 +1,71 @@
+//! The `table` key.
+
+use std::sync::Arc;
+
+use super::product::{Axis, Parameter, Product};
+use super::table::Table;
+use super::values::Values;
+use super::vocabulary::check_column;
+use super::yaml::Node;
+use super::{Reading, SpecError};
+
+/// Where the table's rows stand, for errors.
+#[derive(Clone, Debug)]
+pub struct Rows {
+    name: String,
+    lines: Arc<[u32]>,
+}
+
+impl Rows {
+    pub fn place(&self, row: u32) -> String {
+        format!("{}:{}", self.name, self.lines[row as usize])
+    }
+}
+
+/// The table as a product of one axis, with the names of its columns. Those that `-p` replaces are left out.
+pub(super) fn read(
+    node: &Node,
+    replaced: impl Fn(&str) -> bool,
+    taken: &[String],
+    reading: &mut Reading,
+) -> Result<(Product, Vec<String>, Rows), SpecError> {
+    let name = node.scalar("the name of a CSV file")?;
+    let source = reading.file(node, name)?;
+    let table = Table::parse(&source)?;
+    let at_header = |message| SpecError::on_line(&source, table.header_line, message);
+    if table.is_empty() {
+        return Err(at_header("the table has a header but no rows, which leaves no points".into()));
+    }
+    table.header.iter().try_for_each(|name| check_column(name, taken, at_header))?;
+    let names = table.header.clone();
+    let (columns, lines) = table.into_columns();
+    let rows = Rows { name: name.into(), lines: lines.into() };
+    let kept = names.into_iter().zip(columns).filter(|(name, _)| !replaced(name));
+    let (names, columns): (Vec<_>, Vec<_>) = kept.map(|(name, cells)| (name, Values::Column(Arc::new(cells)))).unzip();
+    if columns.is_empty() {
+        return Ok((Product::default(), names, rows));
+    }
+    for (name, column) in names.iter().zip(&columns) {
+        let cells = || (0..column.len()).filter_map(|row| Some((row, column.stored(row)?)));
+        if let Some((row, cell)) = cells().find(|(_, cell)| has_decimal_comma(cell)) {
+            let place = rows.place(row);
+            reading.notes.push(format!("{place}: `{name}` is `{cell}`, which is passed on as text; if it is a number, write it with a decimal point and no commas"));
+        }
+    }
+    let (axis, repeated) = Axis::over(&columns.iter().collect::<Vec<_>>());
+    if let Some(row) = repeated {
+        let (all, place) = (rows.lines.len(), rows.place(row));
+        reading.notes.push(format!(
+            "{place} repeats an earlier row; only {} of {all} rows differ, and repeats run once",
+            axis.len
+        ));
+    }
+    let parameters = columns.into_iter().zip(0..).map(|(values, slot)| Parameter { slot, axis: 0, values, when: None });
+    Ok((Product { axes: vec![axis], parameters: parameters.collect() }, names, rows))
+}
+
+fn has_decimal_comma(cell: &str) -> bool {
+    cell.ends_with(|letter: char| letter.is_ascii_digit())
+        && cell.bytes().filter(|&byte| byte == b',').count() == 1
+        && cell.replace('.', "").replace(',', ".").parse::<f64>().is_ok()
+}
