@@ -30,7 +30,7 @@ pub enum Form {
     Distribution(Distribution),
 }
 
-const CALLS: [(&str, RangeInclusive<usize>); 13] = [
+pub const CALLS: [(&str, RangeInclusive<usize>); 13] = [
     ("range", 1..=3),
     ("linspace", 3..=3),
     ("geomspace", 3..=3),

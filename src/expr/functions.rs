@@ -76,11 +76,13 @@ static FUNCTIONS: [Function; 34] = [
     function("path", 2..=usize::MAX, Other(path)),
 ];
 
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.iter().map(|function| function.name).chain(["defined", "default"]).chain(placeholder::FUNCTIONS)
+}
+
 pub fn find(name: &str, given: usize, span: &Span) -> Result<&'static Function, Error> {
     let Some(function) = FUNCTIONS.iter().find(|function| function.name == name) else {
-        let others = ["defined", "default"].into_iter().chain(placeholder::FUNCTIONS);
-        let known: Vec<_> = FUNCTIONS.iter().map(|function| function.name).chain(others).collect();
-        return Err(Error::unknown(span, "function", name, &known));
+        return Err(Error::unknown(span, "function", name, &names().collect::<Vec<_>>()));
     };
     check_count(name, &function.arguments, given, span)?;
     Ok(function)

@@ -12,6 +12,8 @@ mod placeholder;
 mod sequence;
 mod shell;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod tree;
 mod value;

@@ -154,11 +154,12 @@ impl<'a> Reader<'a> {
     }
 
     fn membership(&self, from: &'a str, item: Node, input: &'a str) -> Parsed<'a, Node> {
+        // `x in (a)` is a list of one, as its writer means it to be.
         let (rest, kind) = if let Ok((rest, bracket)) = alt((symbol("["), symbol("("))).parse(input) {
             let (rest, list) = self.list(rest, if bracket == "[" { "]" } else { ")" })?;
             (rest, Kind::InList(Box::new(item), list))
         } else {
-            let (rest, text) = self.sum(input)?;
+            let (rest, text) = self.atom(skip_space(input))?;
             (rest, Kind::InText(Box::new([item, text])))
         };
         self.node(from, rest, kind)

@@ -2,7 +2,7 @@
 
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_while};
-use nom::character::complete::{anychar, char, digit0, digit1, multispace0, none_of, one_of, satisfy};
+use nom::character::complete::{anychar, char, digit1, multispace0, none_of, one_of, satisfy};
 use nom::combinator::{not, opt, recognize};
 use nom::error::{ErrorKind, ParseError};
 use nom::multi::{fold_many0, many0_count};
@@ -57,7 +57,9 @@ pub fn identifier(input: &str) -> Parsed<'_, &str> {
 
 /// An unsigned decimal number. A point that begins `..` is not part of it.
 pub fn number(input: &str) -> Parsed<'_, &str> {
-    let mantissa = alt((recognize((digit1, opt((char('.'), not(char('.')), digit0)))), recognize((char('.'), digit1))));
+    // Not `digit0`, which in nom 8.0 misleads `recognize` at the end of the input.
+    let mantissa =
+        alt((recognize((digit1, opt((char('.'), not(char('.')), opt(digit1))))), recognize((char('.'), digit1))));
     recognize((mantissa, opt((one_of("eE"), opt(one_of("+-")), digit1)))).parse(input)
 }
 

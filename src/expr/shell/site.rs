@@ -160,7 +160,9 @@ impl Site {
 
     fn write(&self, value: &str, output: &mut Output) -> Result<(), Refusal> {
         let value = &*self.admit(value)?;
-        let ends_heredoc = self.terminators.iter().any(|end| end.starts_with(value) || value.starts_with(end));
+        // dash drops a byte where a line starts like the terminator and goes on with a character beyond ASCII.
+        let ends_heredoc =
+            self.terminators.iter().any(|end| end.starts_with(value) || value.starts_with(end) || !value.is_ascii());
         let as_it_is = match self.unquoted {
             Unquoted::All => value.bytes().all(is_inert),
             Unquoted::Alphanumeric => {
