@@ -101,3 +101,36 @@ pub enum Fault {
     Timeout,
     Link,
 }
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::First => "first",
+            Kind::Retry => "retry",
+            Kind::Replica => "replica",
+        }
+    }
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Won => "won",
+            Outcome::Lost => "lost",
+            Outcome::Failed(_) => "failed",
+            Outcome::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl Fault {
+    pub fn name(self) -> &'static str {
+        match self {
+            Fault::Command => "command",
+            Fault::Resource => "resource",
+            Fault::Memory => "memory",
+            Fault::Timeout => "timeout",
+            Fault::Link => "link",
+        }
+    }
+}

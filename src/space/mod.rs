@@ -2,6 +2,7 @@
 
 mod block;
 mod bound;
+mod label;
 mod layout;
 mod link;
 mod overlap;
@@ -11,6 +12,7 @@ mod render;
 mod selection;
 mod sift;
 mod vet;
+mod walk;
 
 pub use bound::{Bound, Filter};
 use layout::Layout;

@@ -1,1 +1,45 @@
-//! One sweep's folder: journal, logs and results.
+//! One sweep's folder: journal, logs and results. `docs/format.md` describes what is on disk.
+
+mod cache;
+mod cause;
+mod error;
+mod folder;
+mod frame;
+mod history;
+mod journal;
+mod ledger;
+mod owner;
+mod placing;
+mod recipe;
+mod recipes;
+mod record;
+mod recorded;
+mod recover;
+mod results;
+mod seal;
+mod selection;
+mod standing;
+mod status;
+mod survey;
+mod sweep;
+mod table;
+mod tally;
+
+pub use cause::complaint;
+pub use error::{At, Error, Result};
+pub use folder::{Folder, RunId};
+pub use history::{Attempt, unix_seconds};
+pub use journal::{Location, Reader, Writer};
+pub use ledger::{Entry, Ledger};
+pub use owner::{Claim, Machine, Owner, Process, Tenancy};
+pub use recipe::{Change, Recipe};
+pub use record::{End, Opening, Record, ResourceLayout, Start, StepLayout};
+pub use recorded::{Options, Recorded, Text};
+pub use results::ResultName;
+pub use seal::Seal;
+pub use selection::Selection;
+pub use standing::{ResourceStanding, RunningAttempt, Standing};
+pub use status::{Counts, Status};
+pub use sweep::Sweep;
+pub use table::{AttemptTable, Cell, Column, Role, Table, TaskTable};
+pub use tally::{Failures, Tally};

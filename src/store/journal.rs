@@ -1,0 +1,148 @@
+//! The journal: one append-only segment for each run, with one writer and any number of readers.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs::File;
+use std::io::Write;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use super::error::{At, Error, Result, if_present};
+use super::folder::{Folder, RunId};
+use super::frame::{self, Frames};
+use super::record::Record;
+
+const OFFSET_BITS: u32 = 42;
+/// Fewer than the usual limit of descriptors, however many runs a sweep has had.
+const MOST_OPEN_SEGMENTS: usize = 64;
+
+/// Where a record lies. Later records compare greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location(NonZeroU64);
+
+impl Location {
+    fn new(run: RunId, offset: u64) -> Location {
+        Location(NonZeroU64::MIN.saturating_add(u64::from(run.0) << OFFSET_BITS | offset))
+    }
+
+    pub fn run(self) -> RunId {
+        RunId(((self.0.get() - 1) >> OFFSET_BITS) as u32)
+    }
+
+    fn offset(self) -> u64 {
+        (self.0.get() - 1) & ((1 << OFFSET_BITS) - 1)
+    }
+}
+
+pub struct Writer {
+    run: RunId,
+    path: PathBuf,
+    file: File,
+    written: u64,
+    buffer: Vec<u8>,
+}
+
+impl Writer {
+    /// `file` is the run's new, empty segment.
+    pub(super) fn new(folder: &Folder, run: RunId, file: File) -> Writer {
+        Writer { run, path: folder.segment(run), file, written: 0, buffer: Vec::new() }
+    }
+
+    /// Readers see the record after the next [`Writer::flush`].
+    pub fn append(&mut self, record: &Record) -> Location {
+        let location = Location::new(self.run, self.written + self.buffer.len() as u64);
+        frame::append(&mut self.buffer, record);
+        location
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        while !self.buffer.is_empty() {
+            let count = self.file.write(&self.buffer).at("write", &self.path)?;
+            self.buffer.drain(..count);
+            self.written += count as u64;
+        }
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        self.file.sync_data().at("write", &self.path)
+    }
+}
+
+pub struct Reader {
+    folder: Folder,
+    open: BTreeMap<RunId, Frames>,
+    /// Where the next [`Reader::read_on`] begins.
+    cursor: (RunId, u64),
+    /// Where bytes had to be passed over, and how many.
+    damage: Vec<(Location, u64)>,
+}
+
+impl Reader {
+    pub fn new(folder: &Folder) -> Reader {
+        Reader { folder: folder.clone(), open: BTreeMap::new(), cursor: (RunId(0), 0), damage: Vec::new() }
+    }
+
+    /// Visits every record that this reader has not visited yet, in order.
+    pub fn read_on<E: From<Error>>(
+        &mut self,
+        mut visit: impl FnMut(Location, Record) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (first, _) = self.cursor;
+        for run in self.folder.runs()?.into_iter().filter(|&run| run >= first) {
+            let mut offset = if run == first { self.cursor.1 } else { 0 };
+            let path = self.folder.segment(run);
+            if let Some(file) = if_present(File::open(&path)).at("read", &path)? {
+                let mut frames = Frames::new(file);
+                while let Some(frame) = frames.from(offset).at("read", &path)? {
+                    if frame.offset > offset {
+                        self.damage.push((Location::new(run, offset), frame.offset - offset));
+                    }
+                    match postcard::from_bytes(frame.payload) {
+                        Ok(record) => visit(Location::new(run, frame.offset), record)?,
+                        Err(_) => self.damage.push((Location::new(run, frame.offset), frame.end - frame.offset)),
+                    }
+                    offset = frame.end;
+                }
+            }
+            self.cursor = (run, offset);
+        }
+        Ok(())
+    }
+
+    /// The latest run that [`Reader::read_on`] has met; run 0 if none.
+    pub fn last_run(&self) -> RunId {
+        self.cursor.0
+    }
+
+    pub fn record(&mut self, location: Location) -> Result<Record> {
+        let run = location.run();
+        if self.open.len() >= MOST_OPEN_SEGMENTS && !self.open.contains_key(&run) {
+            self.open.pop_first();
+        }
+        let frames = match self.open.entry(run) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(closed) => {
+                let path = self.folder.segment(run);
+                closed.insert(Frames::new(File::open(&path).at("read", &path)?))
+            }
+        };
+        let frame = frames.at(location.offset()).or_else(|cause| Err(cause).at("read", &self.folder.segment(run)))?;
+        frame.and_then(|frame| postcard::from_bytes(frame.payload).ok()).ok_or_else(|| Error::Damaged {
+            path: self.folder.segment(run),
+            why: format!("the record at byte {} changed while it was being read", location.offset()),
+        })
+    }
+
+    /// A sentence for each damaged stretch met so far.
+    pub fn damage(&self) -> impl Iterator<Item = String> {
+        self.damage.iter().map(|(location, length)| {
+            format!(
+                "{} is damaged: {length} bytes at byte {} were passed over; tasks recorded there count as not yet run",
+                self.folder.segment(location.run()).display(),
+                location.offset()
+            )
+        })
+    }
+}

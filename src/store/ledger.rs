@@ -1,0 +1,291 @@
+//! The journal folded into one small entry for each task that it mentions. Details stay on disk.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::error::{Error, Result};
+use super::folder::{Folder, RunId};
+use super::history::Attempt;
+use super::journal::{Location, Reader};
+use super::owner::{Machine, Tenancy};
+use super::recipe::Recipe;
+use super::record::{End, Opening, Record, Start};
+use crate::facts::{AttemptId, Fault, FileSet, Outcome, Task, TaskId};
+
+/// How many of a step's latest attempts a new run learns from.
+const RECENT: usize = 512;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Where the task stood in the latest run that touched it.
+    pub place: Task,
+    pub attempts: u32,
+    /// The latest attempt that did not lose a race.
+    pub latest: Option<Location>,
+    pub result: Option<Accepted>,
+    /// The latest run to try the task gave up on it.
+    pub failed: bool,
+}
+
+/// A task's result, and what it is held to.
+#[derive(Clone, Copy, Debug)]
+pub struct Accepted {
+    pub winner: Location,
+    /// The record that holds its recipe: the winner, or the latest `--stale keep`.
+    pub basis: Location,
+    pub digest: u64,
+    pub sources: u64,
+    pub has_folder: bool,
+    /// It took the place of an earlier result, which other tasks may have used.
+    pub is_replacement: bool,
+    /// `--stale rerun` has been given for it.
+    pub outdated: bool,
+}
+
+pub struct Ledger {
+    reader: Reader,
+    /// The run that was alive when the journal was read.
+    live: Option<RunId>,
+    openings: BTreeMap<RunId, Arc<Opening>>,
+    entries: IndexMap<TaskId, Entry, FxBuildHasher>,
+    file_sets: FxHashMap<u64, Arc<FileSet>>,
+    unended: BTreeMap<AttemptId, (TaskId, Location)>,
+    unpublished: BTreeMap<AttemptId, (TaskId, Accepted)>,
+    recent: BTreeMap<String, VecDeque<Location>>,
+    verdicts: FxHashMap<AttemptId, Fault>,
+    next_attempt: AttemptId,
+    has_metrics: bool,
+}
+
+impl Ledger {
+    pub fn read(folder: &Folder) -> Result<Ledger> {
+        let last = folder.runs()?.pop().unwrap_or_default();
+        let was_running = Tenancy::of(folder, last)?.is_running();
+        let mut ledger = Ledger {
+            reader: Reader::new(folder),
+            live: None,
+            openings: BTreeMap::new(),
+            entries: IndexMap::default(),
+            file_sets: FxHashMap::default(),
+            unended: BTreeMap::new(),
+            unpublished: BTreeMap::new(),
+            recent: BTreeMap::new(),
+            verdicts: FxHashMap::default(),
+            next_attempt: AttemptId(1),
+            has_metrics: false,
+        };
+        let mut reader = Reader::new(folder);
+        reader.read_on::<Error>(|location, record| {
+            ledger.apply(location, &record);
+            Ok(())
+        })?;
+        ledger.live = (was_running || reader.last_run() > last).then_some(reader.last_run());
+        ledger.reader = reader;
+        ledger.accept_unsynced();
+        Ok(ledger)
+    }
+
+    /// A winner's files may not have reached the disk. They are whole only if its machine has been up ever since.
+    fn accept_unsynced(&mut self) {
+        let boot = Machine::here().boot;
+        for (attempt, (id, accepted)) in std::mem::take(&mut self.unpublished) {
+            let run = accepted.winner.run();
+            if (self.live == Some(run) || self.opening(run).boot == boot) && self.accept(id, accepted) {
+                self.unpublished.insert(attempt, (id, accepted));
+            }
+        }
+    }
+
+    pub fn apply(&mut self, location: Location, record: &Record) {
+        match record {
+            Record::Opened(opening) => drop(self.openings.insert(location.run(), Arc::new(opening.clone()))),
+            Record::Files(files) => drop(self.file_sets.insert(files.digest, Arc::new(files.clone()))),
+            Record::Started(start) => {
+                self.begin(start).latest = Some(location);
+                self.unended.insert(start.attempt, (start.id, location));
+            }
+            Record::Ended(start, end) => self.end(location, start, end),
+            Record::Published(attempt) => {
+                if let Some((id, accepted)) = self.unpublished.remove(attempt) {
+                    self.accept(id, accepted);
+                }
+            }
+            Record::Failed { id, place, .. } => self.touch(*id, *place).failed = true,
+            Record::Kept { id, recipe, has_folder } => self.amend(*id, |accepted| {
+                *accepted = Accepted {
+                    basis: location,
+                    digest: recipe.digest(),
+                    sources: recipe.sources,
+                    has_folder: *has_folder,
+                    outdated: false,
+                    ..*accepted
+                }
+            }),
+            Record::Outdated(id) => self.amend(*id, |accepted| accepted.outdated = true),
+            Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),
+            Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
+        }
+    }
+
+    fn touch(&mut self, id: TaskId, place: Task) -> &mut Entry {
+        let entry = Entry { place, attempts: 0, latest: None, result: None, failed: false };
+        let entry = self.entries.entry(id).or_insert(entry);
+        entry.place = place;
+        entry
+    }
+
+    fn begin(&mut self, start: &Start) -> &mut Entry {
+        self.next_attempt = self.next_attempt.max(AttemptId(start.attempt.0 + 1));
+        let entry = self.touch(start.id, start.place);
+        entry.attempts += 1;
+        entry.failed = false;
+        entry
+    }
+
+    fn end(&mut self, location: Location, start: &Start, end: &End) {
+        let entry = match self.unended.remove(&start.attempt) {
+            Some(_) => self.touch(start.id, start.place),
+            None => self.begin(start),
+        };
+        if end.outcome != Outcome::Lost {
+            entry.latest = Some(location);
+        }
+        self.has_metrics |= !end.metrics.is_empty();
+        self.remember(location, start.place);
+        if end.outcome == Outcome::Won {
+            let accepted = Accepted {
+                winner: location,
+                basis: location,
+                digest: start.recipe.digest(),
+                sources: start.recipe.sources,
+                has_folder: start.has_out,
+                is_replacement: false,
+                outdated: false,
+            };
+            if start.has_out {
+                self.unpublished.insert(start.attempt, (start.id, accepted));
+            } else {
+                self.accept(start.id, accepted);
+            }
+        }
+    }
+
+    fn remember(&mut self, location: Location, place: Task) {
+        let Some(step) = self.openings.get(&location.run()).and_then(|opening| opening.step(place)) else { return };
+        let recent = match self.recent.get_mut(&step.name) {
+            Some(recent) => recent,
+            None => self.recent.entry(step.name.clone()).or_default(),
+        };
+        if recent.len() == RECENT {
+            recent.pop_front();
+        }
+        recent.push_back(location);
+    }
+
+    /// False if the task has this result or a later one already.
+    fn accept(&mut self, id: TaskId, accepted: Accepted) -> bool {
+        let Some(entry) = self.entries.get_mut(&id) else { return false };
+        let is_news = entry.result.is_none_or(|earlier| earlier.winner < accepted.winner);
+        if is_news {
+            entry.result = Some(Accepted { is_replacement: entry.result.is_some(), ..accepted });
+            entry.failed = false;
+        }
+        is_news
+    }
+
+    fn amend(&mut self, id: TaskId, change: impl FnOnce(&mut Accepted)) {
+        if let Some(accepted) = self.entries.get_mut(&id).and_then(|entry| entry.result.as_mut()) {
+            change(accepted);
+        }
+    }
+
+    /// The records written since the last look. The ledger itself stays as it was.
+    pub fn news(&mut self) -> Result<Vec<Record>> {
+        let mut news = Vec::new();
+        self.reader.read_on::<Error>(|_, record| {
+            news.push(record);
+            Ok(())
+        })?;
+        Ok(news)
+    }
+
+    pub fn entries(&self) -> &IndexMap<TaskId, Entry, FxBuildHasher> {
+        &self.entries
+    }
+
+    pub fn file_set(&self, digest: u64) -> Option<&Arc<FileSet>> {
+        self.file_sets.get(&digest)
+    }
+
+    /// Empty where damage has taken it.
+    pub fn opening(&self, run: RunId) -> Arc<Opening> {
+        self.openings.get(&run).cloned().unwrap_or_default()
+    }
+
+    pub fn openings(&self) -> impl Iterator<Item = &Opening> {
+        self.openings.values().map(Arc::as_ref)
+    }
+
+    pub fn live(&self) -> Option<RunId> {
+        self.live
+    }
+
+    pub fn last_run(&self) -> RunId {
+        self.reader.last_run()
+    }
+
+    pub fn next_attempt(&self) -> AttemptId {
+        self.next_attempt
+    }
+
+    pub fn has_metrics(&self) -> bool {
+        self.has_metrics
+    }
+
+    pub fn damage(&self) -> impl Iterator<Item = String> {
+        self.reader.damage()
+    }
+
+    /// Attempts that started and have no recorded end.
+    pub fn unended(&self) -> &BTreeMap<AttemptId, (TaskId, Location)> {
+        &self.unended
+    }
+
+    /// Winners that count, though their folders may still lie in `work/`.
+    pub fn unpublished(&self) -> &BTreeMap<AttemptId, (TaskId, Accepted)> {
+        &self.unpublished
+    }
+
+    /// A step's latest finished attempts, oldest first.
+    pub fn recent(&self, step: &str) -> Vec<Location> {
+        self.recent.get(step).into_iter().flatten().copied().collect()
+    }
+
+    /// The attempt at a location that this ledger gave as one.
+    pub fn attempt(&mut self, location: Location) -> Result<Attempt> {
+        let (start, end) = match self.reader.record(location)? {
+            Record::Started(start) => (start, None),
+            Record::Ended(start, end) => (start, Some(end)),
+            other => unreachable!("{other:?} was taken for an attempt"),
+        };
+        Ok(self.attempt_of(location.run(), start, end))
+    }
+
+    /// With the last word on whose failure it was.
+    pub fn attempt_of(&self, run: RunId, start: Start, mut end: Option<End>) -> Attempt {
+        if let (Some(end), Some(&fault)) = (&mut end, self.verdicts.get(&start.attempt)) {
+            end.outcome = Outcome::Failed(fault);
+        }
+        Attempt { run, opening: self.opening(run), start, end }
+    }
+
+    pub fn recipe(&mut self, accepted: &Accepted) -> Result<Recipe> {
+        match self.reader.record(accepted.basis)? {
+            Record::Ended(Start { recipe, .. }, _) | Record::Kept { recipe, .. } => Ok(recipe),
+            other => unreachable!("{other:?} was taken for a result's basis"),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The facts in a journal. This is the format on disk: add variants at the end, and change no field.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::recipe::Recipe;
+use crate::facts::{
+    AttemptId, Exit, Fault, FileSet, Grounds, Kind, Outcome, Remark, ResourceId, Share, Task, TaskId, Trace, Usage,
+};
+
+/// Times are Unix seconds. A [`Task`] or [`ResourceId`] refers to the [`Opening`] of its own segment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    Opened(Opening),
+    /// A version of some files, written before the first recipe that names its digest.
+    Files(FileSet),
+    /// Left out for an attempt that had already ended when the engine heard of its start.
+    Started(Start),
+    Ended(Start, End),
+    /// A winner's `{{out}}` has reached the disk and its place under `results/`.
+    Published(AttemptId),
+    /// A later verdict on a failed attempt.
+    Blamed(AttemptId, Fault),
+    /// The run gave up on the task.
+    Failed {
+        id: TaskId,
+        place: Task,
+        why: String,
+    },
+    Noted {
+        id: TaskId,
+        at: f64,
+        remark: Remark,
+    },
+    /// `--stale keep`: the task's result now stands for this recipe.
+    Kept {
+        id: TaskId,
+        recipe: Recipe,
+        has_folder: bool,
+    },
+    /// `--stale rerun`: the task is to run again, without asking, for as long as its result is out of date.
+    Outdated(TaskId),
+    Resource {
+        resource: ResourceId,
+        at: f64,
+        state: String,
+    },
+    Closed {
+        at: f64,
+        /// The scheduler's estimate.
+        seconds_saved_by_replicas: f64,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub at: f64,
+    pub release: String,
+    /// The kernel's boot id: while it is the same, what was written but not synced is still there.
+    pub boot: String,
+    pub steps: Vec<StepLayout>,
+    pub resources: Vec<ResourceLayout>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepLayout {
+    pub name: String,
+    /// The parameters, then the derived values.
+    pub columns: Vec<String>,
+    pub parameters: usize,
+    /// Names and patterns.
+    pub metrics: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourceLayout {
+    pub name: String,
+    pub host: String,
+    pub capacity: Share,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub attempt: AttemptId,
+    pub id: TaskId,
+    pub place: Task,
+    /// By column; `None` where a parameter is absent.
+    pub values: Vec<Option<CompactString>>,
+    pub recipe: Recipe,
+    /// The size of its `inputs`, if it has any.
+    pub input_bytes: Option<u64>,
+    pub has_out: bool,
+    pub kind: Kind,
+    pub grounds: Grounds,
+    pub resource: ResourceId,
+    pub share: Share,
+    pub at: f64,
+    /// The attempt's output lies after this offset in its resource's pack.
+    pub log_start: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub outcome: Outcome,
+    pub exit: Exit,
+    /// For a failure, the line of stderr that best says why.
+    pub complaint: String,
+    pub usage: Usage,
+    pub trace: Trace,
+    pub metrics: Vec<(String, String)>,
+    pub log: Range<u64>,
+}
+
+impl Start {
+    /// The values that are not absent.
+    pub fn given(&self) -> impl Iterator<Item = &str> + Clone {
+        self.values.iter().filter_map(Option::as_deref)
+    }
+}
+
+impl Opening {
+    pub fn step(&self, task: Task) -> Option<&StepLayout> {
+        self.steps.get(task.step.index())
+    }
+
+    pub fn resource_name(&self, resource: ResourceId) -> &str {
+        self.resources.get(resource.index()).map_or("unknown", |layout| &layout.name)
+    }
+
+    /// An attempt's parameters and derived values by name, without the absent ones.
+    pub fn values<'a>(&'a self, start: &'a Start) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let columns = self.step(start.place).into_iter().flat_map(|step| &step.columns);
+        columns.zip(&start.values).filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
+    }
+}

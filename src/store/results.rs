@@ -1,0 +1,192 @@
+//! The life of an `{{out}}` folder: from `work/` to `results/`, or aside.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+use walkdir::WalkDir;
+
+use super::error::{At, Result, if_present};
+use super::folder::{Folder, names_in};
+use crate::facts::{AttemptId, TaskId};
+
+/// The step of a spec without `steps`. Its results lie directly in `results/`.
+const ONLY_STEP: &str = "run";
+const LONGEST_LABEL: usize = 120;
+const ID_DIGITS: usize = 12;
+/// Past this many files, one sync of the whole file system is quicker than one for each.
+const MOST_SINGLE_SYNCS: usize = 64;
+
+/// A result's path below `results/`. It follows from the task's identity alone, so an edit of the spec never moves it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResultName(PathBuf);
+
+impl ResultName {
+    pub fn new<'a>(step: &str, parameters: impl Iterator<Item = (&'a str, &'a str)>, id: TaskId) -> ResultName {
+        let mut parameters: Vec<_> = parameters.collect();
+        parameters.sort_unstable();
+        let mut name = String::new();
+        // Neither `=` nor `,`: programs that take `key=path` arguments trip on them.
+        let plain = |c: char| if c.is_ascii_alphanumeric() || "+-.".contains(c) { c } else { '_' };
+        for (parameter, value) in parameters {
+            name.extend(parameter.chars().chain(['-']).chain(value.chars()).map(plain).chain(['_']));
+        }
+        let id = id.to_string();
+        if name.len() > LONGEST_LABEL {
+            name.truncate(LONGEST_LABEL);
+            name = format!("{name}_{id}");
+        } else {
+            name += &id[..ID_DIGITS];
+        }
+        ResultName(step_folder(step).join(name))
+    }
+}
+
+fn step_folder(step: &str) -> &Path {
+    Path::new(if step == ONLY_STEP { "" } else { step })
+}
+
+/// Which tasks of a step have a folder under `results/`, from one listing.
+pub struct Present(FxHashSet<u64>);
+
+impl Present {
+    pub fn holds(&self, id: TaskId) -> bool {
+        self.0.contains(&((u128::from_be_bytes(id.0) >> (128 - 4 * ID_DIGITS)) as u64))
+    }
+}
+
+fn short_id(name: &OsStr) -> Option<u64> {
+    u64::from_str_radix(name.to_str()?.rsplit('_').next()?.get(..ID_DIGITS)?, 16).ok()
+}
+
+impl Folder {
+    pub fn results_of(&self, step: &str) -> PathBuf {
+        self.root().join("results").join(step_folder(step))
+    }
+
+    pub fn result(&self, name: &ResultName) -> PathBuf {
+        self.root().join("results").join(&name.0)
+    }
+
+    /// Where the `{{out}}` of a failed or interrupted attempt is kept.
+    pub fn unfinished(&self, name: &ResultName, attempt: AttemptId) -> PathBuf {
+        self.aside("unfinished", name, attempt)
+    }
+
+    fn aside(&self, shelf: &str, name: &ResultName, attempt: AttemptId) -> PathBuf {
+        self.root().join(shelf).join(&name.0).with_added_extension(attempt.to_string())
+    }
+
+    pub fn present(&self, step: &str) -> Result<Present> {
+        Ok(Present(names_in(&self.results_of(step))?.iter().filter_map(|name| short_id(name)).collect()))
+    }
+
+    /// Puts winners' folders in place, once their contents are on disk. An earlier result moves to `superseded/`.
+    pub fn publish(&self, winners: &[(AttemptId, ResultName)]) -> Result<()> {
+        self.sync_outputs(winners)?;
+        for (attempt, name) in winners {
+            let (work, result) = (self.work(*attempt), self.result(name));
+            match relocate(&work, &result) {
+                Err(error) if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => {
+                    set_aside(&result, self.aside("superseded", name, *attempt))?;
+                    relocate(&work, &result).at("move", &work)?;
+                }
+                // Either a killed run got this far, or the command removed its own folder.
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    fs::create_dir_all(&result).at("create", &result)?;
+                }
+                other => other.at("move", &work)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn sync_outputs(&self, winners: &[(AttemptId, ResultName)]) -> Result<()> {
+        let trees = winners.iter().flat_map(|(attempt, _)| WalkDir::new(self.work(*attempt)));
+        let entries = trees.flatten().filter(|entry| entry.file_type().is_file() || entry.file_type().is_dir());
+        let entries: Vec<_> = entries.take(MOST_SINGLE_SYNCS + 1).collect();
+        let sync_each = || entries.iter().try_for_each(|entry| File::open(entry.path())?.sync_all());
+        // A command may leave a file that its owner cannot open.
+        if entries.len() > MOST_SINGLE_SYNCS || sync_each().is_err() {
+            let workshop = self.workshop();
+            File::open(&workshop).and_then(|file| Ok(rustix::fs::syncfs(file)?)).at("write", &workshop)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps what a failed or interrupted attempt wrote, if it wrote anything.
+    pub fn shelve(&self, attempt: AttemptId, name: &ResultName) -> Result<()> {
+        let work = self.work(attempt);
+        if if_present(fs::remove_dir(&work)).is_err() {
+            set_aside(&work, self.unfinished(name, attempt))?;
+        }
+        Ok(())
+    }
+
+    pub fn discard(&self, attempt: AttemptId) -> Result<()> {
+        if_present(fs::remove_dir_all(self.work(attempt))).at("remove", &self.work(attempt)).map(drop)
+    }
+
+    /// The attempts that still have a folder in `work/`.
+    pub fn left_in_work(&self) -> Result<Vec<AttemptId>> {
+        Ok(names_in(&self.workshop())?.iter().filter_map(|name| name.to_str()?.parse().ok().map(AttemptId)).collect())
+    }
+
+    /// For an attempt that the journal never heard of.
+    pub fn shelve_unknown(&self, attempt: AttemptId) -> Result<()> {
+        self.shelve(attempt, &ResultName("attempt".into()))
+    }
+}
+
+/// An attempt's number comes round again if the journal lost it, so the place may be taken.
+fn set_aside(from: &Path, mut to: PathBuf) -> Result<()> {
+    while to.exists() {
+        to.add_extension("again");
+    }
+    relocate(from, &to).at("move", from)
+}
+
+/// Renames, making the destination's parent only when it turns out to be missing.
+fn relocate(from: &Path, to: &Path) -> std::io::Result<()> {
+    match (fs::rename(from, to), to.parent()) {
+        (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(parent)?;
+            fs::rename(from, to)
+        }
+        (other, _) => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: TaskId = TaskId([0xAB; 16]);
+
+    #[test]
+    fn names_are_readable_and_stay_in_their_folder() {
+        let name = ResultName::new("solve", [("v", "../up"), ("n", "1.10")].into_iter(), ID);
+        assert_eq!(name.0, Path::new("solve/n-1.10_v-.._up_abababababab"));
+        let long = ResultName::new("run", [("v", "é".repeat(500).as_str())].into_iter(), ID);
+        assert_eq!(long.0.as_os_str().len(), LONGEST_LABEL + 33);
+        assert_eq!(short_id(long.0.as_os_str()), Some(0xABAB_ABAB_ABAB));
+    }
+
+    #[test]
+    fn a_new_result_moves_the_old_one_aside() {
+        let place = tempfile::tempdir().unwrap();
+        let folder = Folder::open(place.path()).unwrap();
+        let name = ResultName::new("run", [("i", "1")].into_iter(), ID);
+        for attempt in [AttemptId(1), AttemptId(2)] {
+            fs::create_dir_all(folder.work(attempt)).unwrap();
+            fs::write(folder.work(attempt).join("by"), attempt.to_string()).unwrap();
+            folder.publish(&[(attempt, name.clone())]).unwrap();
+        }
+        let read = |path: PathBuf| fs::read_to_string(path.join("by")).unwrap();
+        assert_eq!(read(folder.result(&name)), "2");
+        assert_eq!(read(folder.aside("superseded", &name, AttemptId(2))), "1");
+        assert!(folder.present("run").unwrap().holds(ID));
+    }
+}

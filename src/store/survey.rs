@@ -1,0 +1,225 @@
+//! The status of every task: the journal held against the spec and the files as they are now.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::error::Result;
+use super::folder::Folder;
+use super::journal::Location;
+use super::ledger::{Accepted, Ledger};
+use super::recipe::{Change, Recipe};
+use super::recipes::Recipes;
+use super::results::Present;
+use super::status::{Counts, Status};
+use crate::facts::{StepId, Task, TaskId};
+use crate::space::Space;
+
+/// Stands for the digest of inputs that cannot be read, which equals that of no set of files.
+const UNREADABLE: u64 = u64::MAX;
+
+/// A task that the journal mentions.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub task: Task,
+    /// Its index among the ledger's entries.
+    pub entry: u32,
+    pub status: Status,
+}
+
+pub struct Survey {
+    /// In the spec's order.
+    placed: Vec<Placed>,
+    /// Finished since the survey was taken, with their entries.
+    newly_done: FxHashMap<Task, u32>,
+    skipped: BTreeSet<Task>,
+    present: FxHashMap<StepId, Present>,
+    /// By digest: the files of that set that have changed.
+    edited: FxHashMap<u64, Vec<String>>,
+}
+
+/// What the survey is made from.
+pub struct Evidence<'a> {
+    pub folder: &'a Folder,
+    pub space: &'a Space,
+    pub ledger: &'a mut Ledger,
+    pub recipes: &'a mut Recipes,
+}
+
+impl Survey {
+    pub fn take(places: &[Option<Task>], evidence: &mut Evidence) -> Result<Survey> {
+        let placed = places.iter().zip(0..);
+        let mut placed: Vec<_> =
+            placed.filter_map(|(&task, entry)| Some(Placed { task: task?, entry, status: Status::Pending })).collect();
+        placed.sort_unstable_by_key(|placed| placed.task);
+        let mut survey = Survey {
+            placed,
+            newly_done: FxHashMap::default(),
+            skipped: BTreeSet::new(),
+            present: FxHashMap::default(),
+            edited: FxHashMap::default(),
+        };
+        let mut unsound = Vec::new();
+        for index in 0..survey.placed.len() {
+            let Placed { task, entry, .. } = survey.placed[index];
+            let (&id, entry) = evidence.ledger.entries().get_index(entry as usize).expect("places are by entry");
+            if let Some(accepted) = entry.result {
+                match survey.is_current(task, id, &accepted, evidence)? {
+                    true => survey.placed[index].status = Status::Done,
+                    false => unsound.push(task),
+                }
+            }
+        }
+        unsound.extend(survey.undermined(evidence));
+        survey.spread_staleness(unsound, evidence.space);
+        survey.settle_the_rest(evidence);
+        Ok(survey)
+    }
+
+    fn is_current(&mut self, task: Task, id: TaskId, accepted: &Accepted, evidence: &mut Evidence) -> Result<bool> {
+        // A spec that can no longer be rendered for this task has certainly changed.
+        let same_recipe = evidence.recipe_now(task).is_ok_and(|recipe| recipe.digest() == accepted.digest);
+        Ok(same_recipe
+            && self.edited(accepted.sources, evidence).is_empty()
+            && !self.has_lost_folder(task, id, accepted, evidence)?)
+    }
+
+    fn edited(&mut self, digest: u64, evidence: &mut Evidence) -> &[String] {
+        self.edited.entry(digest).or_insert_with(|| match evidence.ledger.file_set(digest) {
+            Some(files) => evidence.recipes.tracker.changed(files),
+            None if digest == 0 || digest == UNREADABLE => Vec::new(),
+            None => vec!["(its name is lost with a damaged part of the journal)".into()],
+        })
+    }
+
+    pub fn has_lost_folder(&mut self, task: Task, id: TaskId, accepted: &Accepted, at: &Evidence) -> Result<bool> {
+        if !accepted.has_folder {
+            return Ok(false);
+        }
+        let present = match self.present.entry(task.step) {
+            Entry::Occupied(listed) => listed.into_mut(),
+            Entry::Vacant(unlisted) => unlisted.insert(at.folder.present(&at.space.steps()[task.step.index()].name)?),
+        };
+        Ok(!present.holds(id) && !at.ledger.unpublished().values().any(|(winner, _)| *winner == id))
+    }
+
+    /// Done tasks that were made from a result that has since been replaced.
+    fn undermined(&self, evidence: &Evidence) -> Vec<Task> {
+        let result = |placed: &Placed| evidence.ledger.entries()[placed.entry as usize].result;
+        let mut replaced: FxHashMap<(usize, u32), Location> = FxHashMap::default();
+        for placed in &self.placed {
+            if let Some(accepted) = result(placed).filter(|accepted| accepted.is_replacement) {
+                for (link, _, group) in evidence.space.waiting_on(placed.task) {
+                    let latest = replaced.entry((link, group)).or_insert(accepted.winner);
+                    *latest = accepted.winner.max(*latest);
+                }
+            }
+        }
+        let is_older = |placed: &&Placed| {
+            let mut replacements = evidence.space.needs_of(placed.task).filter_map(|(l, _, g)| replaced.get(&(l, g)));
+            result(placed).is_some_and(|accepted| replacements.any(|&replacement| replacement > accepted.basis))
+        };
+        self.placed.iter().filter(is_older).map(|placed| placed.task).collect()
+    }
+
+    fn spread_staleness(&mut self, unsound: Vec<Task>, space: &Space) {
+        space.walk_downstream(unsound, |task| match self.position(task) {
+            Some(index) => {
+                self.placed[index].status = Status::Stale;
+                true
+            }
+            None => false,
+        });
+    }
+
+    /// What is not done is stale only if it has a result and nobody has said what to do about it.
+    fn settle_the_rest(&mut self, evidence: &Evidence) {
+        let ledger = &evidence.ledger;
+        let live = ledger.unended().values().filter(|(_, location)| Some(location.run()) == ledger.live());
+        let running: FxHashSet<TaskId> = live.map(|&(id, _)| id).collect();
+        for placed in self.placed.iter_mut().filter(|placed| placed.status != Status::Done) {
+            let (id, entry) = ledger.entries().get_index(placed.entry as usize).expect("places are by entry");
+            placed.status = match entry.result {
+                _ if running.contains(id) => Status::Running,
+                Some(accepted) if !accepted.outdated => Status::Stale,
+                _ if entry.failed => Status::Failed,
+                _ => Status::Pending,
+            };
+        }
+        let failed = self.placed.iter().filter(|placed| placed.status == Status::Failed).map(|placed| placed.task);
+        evidence.space.walk_downstream(failed.collect(), |task| match self.status(task) {
+            Status::Pending => self.skipped.insert(task),
+            status => status == Status::Failed,
+        });
+    }
+
+    fn position(&self, task: Task) -> Option<usize> {
+        self.placed.binary_search_by_key(&task, |placed| placed.task).ok()
+    }
+
+    pub fn find(&self, task: Task) -> Option<Placed> {
+        let newly_done = self.newly_done.get(&task).map(|&entry| Placed { task, entry, status: Status::Done });
+        newly_done.or_else(|| self.position(task).map(|index| self.placed[index]))
+    }
+
+    pub fn add_done(&mut self, task: Task, entry: u32) {
+        self.skipped.remove(&task);
+        self.newly_done.insert(task, entry);
+    }
+
+    pub fn placed(&self) -> &[Placed] {
+        &self.placed
+    }
+
+    pub fn status(&self, task: Task) -> Status {
+        match self.skipped.contains(&task) {
+            true => Status::Skipped,
+            false => self.find(task).map_or(Status::Pending, |placed| placed.status),
+        }
+    }
+
+    pub fn set_status(&mut self, task: Task, status: Status) {
+        if let Some(index) = self.position(task) {
+            self.placed[index].status = status;
+        }
+    }
+
+    /// By step.
+    pub fn counts(&self, space: &Space) -> Vec<Counts> {
+        let mut counts: Vec<_> = space.steps().iter().map(|step| Counts::all(Status::Pending, step.tasks)).collect();
+        let skipped = self.skipped.iter().map(|&task| (task, Status::Skipped));
+        for (task, status) in self.placed.iter().map(|placed| (placed.task, placed.status)).chain(skipped) {
+            counts[task.step.index()][Status::Pending] -= 1;
+            counts[task.step.index()][status] += 1;
+        }
+        counts
+    }
+
+    /// Why a stale task is stale.
+    pub fn changes(&mut self, task: Task, evidence: &mut Evidence) -> Result<Vec<Change>> {
+        let entry = self.find(task).and_then(|placed| evidence.ledger.entries().get_index(placed.entry as usize));
+        let Some((id, Some(accepted))) = entry.map(|(&id, entry)| (id, entry.result)) else { return Ok(Vec::new()) };
+        let (then, now) = (evidence.ledger.recipe(&accepted)?, evidence.recipe_now(task)?);
+        let mut changes: Vec<Change> = then.changes_to(&now).collect();
+        changes.extend(self.edited(then.sources, evidence).iter().cloned().map(Change::Source));
+        if then.inputs != now.inputs {
+            let edited = self.edited(then.inputs, evidence);
+            changes.extend(edited.iter().cloned().map(Change::Input));
+            changes.extend(edited.is_empty().then_some(Change::InputList));
+        }
+        if self.has_lost_folder(task, id, &accepted, evidence)? {
+            changes.push(Change::FolderGone);
+        }
+        Ok(if changes.is_empty() { vec![Change::Needs] } else { changes })
+    }
+}
+
+impl Evidence<'_> {
+    /// Without its sources.
+    pub fn recipe_now(&mut self, task: Task) -> Result<Recipe> {
+        let bound = self.space.bind(task);
+        let inputs = self.recipes.inputs(task, &bound).map_or(UNREADABLE, |set| set.map_or(0, |set| set.digest));
+        Ok(Recipe { inputs, ..self.recipes.without_files(task, &bound)? })
+    }
+}

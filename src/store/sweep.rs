@@ -1,0 +1,159 @@
+//! A sweep as it stands: its folder, its spec, and what has become of each task.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::error::Result;
+use super::folder::Folder;
+use super::history::Attempt;
+use super::journal::Writer;
+use super::ledger::{Entry, Ledger};
+use super::placing::{self, Moves};
+use super::recipe::Change;
+use super::recipes::Recipes;
+use super::record::Record;
+use super::results::ResultName;
+use super::selection::Selection;
+use super::status::{Counts, Status};
+use super::survey::{Evidence, Survey};
+use crate::facts::{FileSet, Task};
+use crate::space::{Places, Space};
+
+pub struct Sweep {
+    pub folder: Folder,
+    pub space: Arc<Space>,
+    pub spec_folder: PathBuf,
+    pub ledger: Ledger,
+    pub recipes: Recipes,
+    survey: Survey,
+    moves: Moves,
+}
+
+impl Sweep {
+    /// Takes no lock and writes nothing.
+    pub fn open(folder: Folder, space: Arc<Space>, spec_folder: &Path) -> Result<Sweep> {
+        let mut ledger = Ledger::read(&folder)?;
+        let mut recipes = Recipes::new(&folder, space.clone(), spec_folder);
+        let (places, moves) = placing::place(&folder, &space, &ledger);
+        let mut evidence = Evidence { folder: &folder, space: &space, ledger: &mut ledger, recipes: &mut recipes };
+        let survey = Survey::take(&places, &mut evidence)?;
+        Ok(Sweep { folder, space, spec_folder: spec_folder.to_owned(), ledger, recipes, survey, moves })
+    }
+
+    fn survey(&mut self) -> (&mut Survey, Evidence<'_>) {
+        let Sweep { folder, space, ledger, recipes, survey, .. } = self;
+        (survey, Evidence { folder, space, ledger, recipes })
+    }
+
+    pub fn status(&self, task: Task) -> Status {
+        self.survey.status(task)
+    }
+
+    /// By step.
+    pub fn counts(&self) -> Vec<Counts> {
+        self.survey.counts(&self.space)
+    }
+
+    /// The tasks that the journal mentions, in the spec's order.
+    pub fn known(&self) -> impl Iterator<Item = (Task, Status)> {
+        self.survey.placed().iter().map(|placed| (placed.task, placed.status))
+    }
+
+    pub fn stale(&self, selection: &Selection) -> Vec<Task> {
+        let stale = self.known().filter(|&(task, status)| status == Status::Stale && selection.holds(task));
+        stale.map(|(task, _)| task).collect()
+    }
+
+    pub fn entry(&self, task: Task) -> Option<&Entry> {
+        Some(&self.ledger.entries()[self.survey.find(task)?.entry as usize])
+    }
+
+    /// The attempt that speaks for a task: its winner, or else its latest.
+    pub fn deciding(&mut self, task: Task) -> Result<Option<Attempt>> {
+        let Some(placed) = self.survey.find(task) else { return Ok(None) };
+        let entry = &self.ledger.entries()[placed.entry as usize];
+        let winner = entry.result.map(|accepted| accepted.winner);
+        let location = match placed.status {
+            Status::Done | Status::Stale => winner,
+            _ => entry.latest.filter(|&latest| Some(latest) != winner),
+        };
+        location.map(|location| self.ledger.attempt(location)).transpose()
+    }
+
+    pub fn result_name(&self, task: Task) -> ResultName {
+        let (step, bound) = (&self.space.steps()[task.step.index()], self.space.bind(task));
+        ResultName::new(&step.name, step.parameters_of(&bound), bound.id())
+    }
+
+    /// How many of these stale tasks each change touches.
+    pub fn changes(&mut self, stale: &[Task]) -> Result<BTreeMap<Change, u64>> {
+        let (survey, mut evidence) = self.survey();
+        let mut touched = BTreeMap::new();
+        for &task in stale {
+            for change in survey.changes(task, &mut evidence)? {
+                *touched.entry(change).or_default() += 1;
+            }
+        }
+        Ok(touched)
+    }
+
+    /// Lets these stale results stand for the spec and the files as they are now.
+    pub fn keep(&mut self, stale: &[Task], journal: &mut Writer) -> Result<()> {
+        let space = self.space.clone();
+        for &task in stale {
+            let Some(accepted) = self.entry(task).and_then(|entry| entry.result) else { continue };
+            let bound = space.bind(task);
+            let sources = self.recipes.tracker.sources(&bound.invocation(&Places::unknown())?.mentions())?;
+            let inputs = self.recipes.inputs(task, &bound).ok().flatten();
+            inputs.iter().chain([&sources]).for_each(|files| self.record_files(files, journal));
+            let (survey, mut evidence) = self.survey();
+            let recipe = super::Recipe { sources: sources.digest, ..evidence.recipe_now(task)? };
+            let has_folder = accepted.has_folder && !survey.has_lost_folder(task, bound.id(), &accepted, &evidence)?;
+            self.record(&Record::Kept { id: bound.id(), recipe, has_folder }, journal);
+            self.survey.set_status(task, Status::Done);
+        }
+        Ok(())
+    }
+
+    /// Makes these stale tasks pending, in this run and in later ones.
+    pub fn outdate(&mut self, stale: &[Task], journal: &mut Writer) {
+        for &task in stale {
+            self.record(&Record::Outdated(self.space.bind(task).id()), journal);
+            self.survey.set_status(task, Status::Pending);
+        }
+    }
+
+    /// Appends a record, and has the ledger know of it.
+    pub fn record(&mut self, record: &Record, journal: &mut Writer) {
+        self.ledger.apply(journal.append(record), record);
+    }
+
+    /// Sees that the journal has this version of some files.
+    pub fn record_files(&mut self, files: &FileSet, journal: &mut Writer) {
+        if files.digest != 0 && self.ledger.file_set(files.digest).is_none() {
+            self.record(&Record::Files(files.clone()), journal);
+        }
+    }
+
+    /// Has a task that this run finished show as done, so that it can be gathered.
+    pub fn mark_done(&mut self, task: Task) {
+        if let Some(entry) = self.ledger.entries().get_index_of(&self.space.bind(task).id()) {
+            self.survey.add_done(task, entry as u32);
+        }
+    }
+
+    /// The versions of the source files behind the results that were current when the sweep was opened.
+    pub fn current_sources(&self) -> FxHashSet<u64> {
+        let done = self.survey.placed().iter().filter(|placed| placed.status == Status::Done);
+        done.filter_map(|placed| Some(self.ledger.entries()[placed.entry as usize].result?.sources)).collect()
+    }
+
+    /// Keeps what was costly to work out, for the next command.
+    pub fn save_caches(&self) {
+        self.moves.save(&self.folder);
+        self.recipes.save_stamps(&self.folder);
+    }
+}
