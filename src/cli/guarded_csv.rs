@@ -1,19 +1,28 @@
-//! CSV on stdout that is safe to open in a spreadsheet.
+//! CSV that is safe to open in a spreadsheet.
 
 use std::borrow::Cow;
-use std::io::{self, StdoutLock};
+use std::io::{self, Write};
 
+use crate::report::console::say;
 use crate::report::{cell, words};
 
 pub struct GuardedCsv {
-    writer: csv::Writer<StdoutLock<'static>>,
+    writer: csv::Writer<Box<dyn Write>>,
     verbatim: bool,
     guarded: u64,
 }
 
 impl GuardedCsv {
     pub fn new(verbatim: bool) -> GuardedCsv {
-        GuardedCsv { writer: csv::Writer::from_writer(io::stdout().lock()), verbatim, guarded: 0 }
+        GuardedCsv::to(Box::new(io::stdout().lock()), verbatim)
+    }
+
+    pub fn to(writer: Box<dyn Write>, verbatim: bool) -> GuardedCsv {
+        GuardedCsv {
+            writer: csv::WriterBuilder::new().buffer_capacity(64 << 10).from_writer(writer),
+            verbatim,
+            guarded: 0,
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
@@ -29,7 +38,7 @@ impl GuardedCsv {
     pub fn finish(mut self) -> io::Result<()> {
         if self.guarded > 0 {
             let cells = words::count(self.guarded, "cell");
-            eprintln!("note: put a ' before {cells} that a spreadsheet would run as a formula; --verbatim does not");
+            say(format!("note: put a ' before {cells} that a spreadsheet would run as a formula; --verbatim does not"));
         }
         self.writer.flush()
     }

@@ -1,4 +1,12 @@
 //! What people read.
 
 pub mod cell;
+pub mod console;
+pub mod grid;
+pub mod jsonl;
+pub mod plan;
+pub mod stats;
+pub mod status;
+pub mod story;
+pub mod summary;
 pub mod words;

@@ -1,27 +1,27 @@
 //! Figures and users' text, as they are shown to people.
 
 use std::borrow::Cow;
+use std::path::Path;
 
-use crate::facts::Span;
+use crate::facts::{Seconds, Span};
 
-/// Two or three significant digits, in the largest fitting units.
 pub fn duration(seconds: f64) -> String {
-    let whole = seconds.round() as u64;
-    match seconds {
-        ..0.0095 => format!("{:.1} ms", seconds.max(0.0) * 1e3),
-        ..0.9995 => format!("{:.0} ms", seconds * 1e3),
-        ..9.95 => format!("{seconds:.1} s"),
-        ..119.5 => format!("{whole} s"),
-        ..3599.5 => format!("{} min {} s", whole / 60, whole % 60),
-        ..172_800.0 => format!("{} h {} min", whole / 3600, whole / 60 % 60),
-        _ => format!("{} d {} h", whole / 86_400, whole / 3600 % 24),
+    Seconds(seconds).to_string()
+}
+
+/// A predicted time left with its range, and the time of day when that is worth knowing.
+pub fn time_left(span: Span, unix_now: f64) -> String {
+    const WORTH_A_CLOCK: f32 = 600.0;
+    match span.median < WORTH_A_CLOCK {
+        true => span.to_string(),
+        false => format!("{span}, at about {}", format_time(unix_now + f64::from(span.median), "%a %H:%M")),
     }
 }
 
-/// A predicted time with its range.
-pub fn span(span: Span) -> String {
-    let [low, median, high] = [span.low, span.median, span.high].map(|seconds| duration(seconds.into()));
-    if low == high { median } else { format!("{median} ({low} to {high})") }
+/// Relative to the working directory where it lies below it.
+pub fn path(path: &Path) -> String {
+    let below = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    printable(&below.filter(|below| !below.as_os_str().is_empty()).unwrap_or(path).to_string_lossy()).into_owned()
 }
 
 pub fn bytes(count: u64) -> String {
@@ -35,9 +35,13 @@ pub fn count(count: u64, noun: &str) -> String {
 
 /// The local date and time of a Unix time.
 pub fn moment(unix_seconds: f64) -> String {
+    format_time(unix_seconds, "%Y-%m-%d %H:%M:%S")
+}
+
+fn format_time(unix_seconds: f64, format: &str) -> String {
     jiff::Timestamp::from_second(unix_seconds as i64).map_or_else(
         |_| "a time beyond the calendar".into(),
-        |time| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string(),
+        |time| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string(),
     )
 }
 
@@ -64,12 +68,6 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn durations_change_unit_without_rounding_up_to_the_next() {
-        let shown = [0.0012, 0.25, 0.9996, 9.96, 119.6, 3599.7, 200_000.0].map(duration);
-        assert_eq!(shown, ["1.2 ms", "250 ms", "1.0 s", "10 s", "2 min 0 s", "1 h 0 min", "2 d 7 h"]);
-    }
 
     #[test]
     fn escapes_are_spelled_out() {

@@ -1,0 +1,97 @@
+//! `sweepstake plan`.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::pools::pools;
+use super::target::{Choices, Loaded, Target};
+use crate::engine::Briefing;
+use crate::report::grid::grid;
+use crate::report::{plan, summary, words};
+use crate::store::{Counts, Selection, Status, Sweep, unix_seconds};
+
+const COMMANDS_SHOWN: usize = 3;
+
+/// Show what a run would do: counts, first commands and predicted time. Runs no task.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    choices: Choices,
+    /// Print only the number of tasks.
+    #[arg(long, conflicts_with = "list")]
+    count: bool,
+    /// Print one JSON line for each task.
+    #[arg(long)]
+    list: bool,
+    /// The command of a sweep that has no spec.
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        let loaded = self.target.prepare(&self.choices, &self.command)?;
+        let space = &loaded.space;
+        let selection = Selection::matching(space, loaded.recorded.options.only.as_deref())?.with_needs(space);
+        let mut out = super::stdout();
+        if self.count {
+            writeln!(out, "{}", space.step_ids().map(|step| selection.count(space, step)).sum::<u64>())?;
+        } else if self.list {
+            let mut tasks = space.tasks().filter(|&task| selection.holds(task));
+            tasks.try_for_each(|task| plan::write_json_line(space, task, &mut out))?;
+        } else {
+            overview(&loaded, &selection, &mut out)?;
+        }
+        out.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Result<()> {
+    let (space, pools, mut sweep) = (&loaded.space, pools(loaded)?, loaded.open()?);
+    super::run::check_inputs(&mut sweep, selection, None)?;
+    let counts = counts(&sweep, selection);
+    let rows = space.steps().iter().zip(&counts).map(|(step, counts)| {
+        let (done, failed, stale) = (counts[Status::Done], counts[Status::Failed], counts[Status::Stale]);
+        let figures = [counts.total(), done, counts.total() - done - failed - stale, failed, stale];
+        [step.name.clone()].into_iter().chain(figures.map(|figure| figure.to_string()))
+    });
+    write!(out, "{}", grid(&["step", "tasks", "done", "new", "failed", "stale"], rows))?;
+    let stale = sweep.stale(selection);
+    if !stale.is_empty() {
+        writeln!(out, "\n{}", summary::staleness(stale.len(), &sweep.changes(&stale)?))?;
+    }
+    if counts.iter().all(Counts::is_complete) {
+        return Ok(writeln!(out, "\nnothing to do")?);
+    }
+
+    writeln!(out, "\nfirst commands, run in {}:", words::printable(&loaded.recorded.folder.to_string_lossy()))?;
+    for step in space.step_ids() {
+        let to_do = space.tasks_of(step).filter(|&task| selection.holds(task) && sweep.status(task) != Status::Done);
+        to_do.take(COMMANDS_SHOWN).try_for_each(|task| plan::write_command(space, task, out))?;
+    }
+    writeln!(out, "\nresources: {}", summary::pools(&pools))?;
+    let threads = crate::protocol::THREAD_VARIABLES.join(", ");
+    writeln!(out, "unless you set them: PYTHONUNBUFFERED is 1, and a task's cores are given in {threads}")?;
+    match Briefing::new(sweep, pools, selection, false)?.forecast() {
+        Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
+        None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
+    }
+    Ok(())
+}
+
+/// By step, of the selected tasks.
+fn counts(sweep: &Sweep, selection: &Selection) -> Vec<Counts> {
+    let all_pending = |step| Counts::all(Status::Pending, selection.count(&sweep.space, step) as u32);
+    let mut counts: Vec<_> = sweep.space.step_ids().map(all_pending).collect();
+    for (task, status) in sweep.known().filter(|&(task, _)| selection.holds(task)) {
+        counts[task.step.index()][Status::Pending] -= 1;
+        counts[task.step.index()][status] += 1;
+    }
+    counts
+}

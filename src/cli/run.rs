@@ -1,0 +1,183 @@
+//! `sweepstake run` and `sweepstake resume`.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, bail};
+
+use super::pools::pools;
+use super::stale::{self, Stale};
+use super::target::{Choices, Loaded, Target};
+use super::{REFUSED, SOME_FAILED, detach};
+use crate::engine::{Briefing, Conclusion, Halt, Run};
+use crate::report::console::{Console, say};
+use crate::report::summary;
+use crate::report::words::count;
+use crate::store::{self, Claim, Folder, Recorded, Selection, Status, Sweep, Tenancy};
+
+/// Longer than an agent takes to end its attempts.
+const LONGEST_CLEARING_UP: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    shared: ResumeArgs,
+    /// The command of a sweep that has no spec.
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    choices: Choices,
+    /// What to do with results whose command or files have changed since they ran.
+    #[arg(long, value_name = "WHAT")]
+    stale: Option<Stale>,
+    /// Go on in the background, writing to run.log in the sweep folder.
+    #[arg(long)]
+    detach: bool,
+    /// Show only failures and warnings.
+    #[arg(short, long)]
+    quiet: bool,
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        let shared = &self.shared;
+        shared.run(shared.target.prepare(&shared.choices, &self.command)?)
+    }
+}
+
+impl ResumeArgs {
+    pub fn execute(self) -> Result<ExitCode> {
+        self.run(self.target.resume(&self.choices)?)
+    }
+
+    fn run(&self, loaded: Loaded) -> Result<ExitCode> {
+        if self.detached {
+            detach::leave_terminal()?;
+        }
+        let Loaded { folder, recorded, space, outside } = &loaded;
+        wait_until_free(folder)?;
+        let pools = pools(&loaded)?;
+        let selection = Selection::matching(space, recorded.options.only.as_deref())?.with_needs(space);
+        if selection.is_empty() {
+            bail!("no task matches --only");
+        }
+        let news = recorded.news(folder, outside)?;
+        if news.is_empty() && loaded.is_sealed() {
+            return Ok(self.nothing_to_do(&loaded));
+        }
+        let mut sweep = loaded.open()?;
+        if sweep.ledger.live().is_some() {
+            return Err(store::Error::Running("it has just begun".into()).into());
+        }
+        let stale = sweep.stale(&selection);
+        let answer = match self.stale {
+            None if !stale.is_empty() => Some(stale::ask(&mut sweep, &stale)?),
+            given => given,
+        };
+        check_inputs(&mut sweep, &selection, answer)?;
+        if self.detach && !self.detached {
+            return detach::go_on_in_background(&loaded, answer.filter(|_| self.stale.is_none()));
+        }
+
+        let (claim, mut journal) = Claim::after(folder, sweep.ledger.last_run())?;
+        Recorded::write(&news)?;
+        let opening = crate::engine::opening(space, &pools, store::unix_seconds(SystemTime::now()));
+        sweep.record(&opening, &mut journal);
+        sweep.recover(&mut journal)?;
+        match answer {
+            Some(Stale::Keep) => sweep.keep(&stale, &mut journal)?,
+            Some(Stale::Rerun) => sweep.outdate(&stale, &mut journal),
+            None => {}
+        }
+        journal.flush()?;
+
+        let briefing = Briefing::new(sweep, pools, &selection, recorded.options.keep_going)?;
+        let to_run = briefing.tasks_left();
+        if to_run > 0 && !self.quiet {
+            let (tasks, pools) = (count(to_run, "task"), summary::pools(&briefing.tasks.pools));
+            say(format!("{}: {tasks} to run on {pools}", loaded.name()));
+        }
+        let (news, console) = Console::start(self.quiet);
+        let conclusion = Run { briefing, claim, journal, news }.execute(opening);
+        let _ = console.join();
+        let conclusion = conclusion?;
+        if to_run == 0 && conclusion.halt.is_none() {
+            return Ok(self.nothing_to_do(&loaded));
+        }
+        Ok(self.conclude(&loaded, &conclusion))
+    }
+
+    fn nothing_to_do(&self, loaded: &Loaded) -> ExitCode {
+        if !self.quiet {
+            let chosen = if loaded.recorded.options.only.is_some() { " that --only picks" } else { "" };
+            say(format!("{}: nothing to do; every task{chosen} is done", loaded.name()));
+        }
+        ExitCode::SUCCESS
+    }
+
+    fn conclude(&self, loaded: &Loaded, conclusion: &Conclusion) -> ExitCode {
+        let (name, counts) = (loaded.name(), conclusion.counts);
+        let (status, advice) = match &conclusion.halt {
+            Some(Halt::Signal(signal)) => {
+                (128 + *signal as u8, format!("interrupted; `sweepstake resume {name}` goes on"))
+            }
+            Some(Halt::Error(error)) => (SOME_FAILED, format!("error: {error}\n`sweepstake resume {name}` goes on")),
+            None if counts.is_complete() => (0, format!("`sweepstake export {name}` gives the table")),
+            None if conclusion.tally.attempts == 0 && counts[Status::Done] == 0 => {
+                (REFUSED, "error: no task can run on these resources".into())
+            }
+            None => (
+                SOME_FAILED,
+                format!("`sweepstake logs {name} --failed --stderr` shows more; the next run tries them again"),
+            ),
+        };
+        if !self.quiet || status != 0 {
+            say(summary::closing(conclusion, &loaded.space) + &advice);
+        }
+        ExitCode::from(status)
+    }
+}
+
+/// A killed run's agents take a moment to end its attempts, and a task must not run twice at once.
+fn wait_until_free(folder: &Folder) -> Result<()> {
+    let agents = match Tenancy::of_latest(folder)? {
+        Tenancy::Running(owner) => return Err(store::Error::Running(owner.to_string()).into()),
+        Tenancy::Over(agents) => agents,
+    };
+    let began = Instant::now();
+    while let Some(agent) = agents.iter().find(|agent| agent.is_alive()) {
+        if began.elapsed() > LONGEST_CLEARING_UP {
+            bail!("process {} is still ending the attempts of the last run; try again when it has gone", agent.pid);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+/// A mistyped input is caught before anything runs. A step that needs another may get its inputs from it.
+pub(super) fn check_inputs(sweep: &mut Sweep, selection: &Selection, answer: Option<Stale>) -> Result<()> {
+    const MOST_CHECKED: usize = 10_000;
+    let space = sweep.space.clone();
+    for (id, _) in space.step_ids().zip(space.steps()).filter(|(_, step)| step.has_inputs) {
+        let will_run = |task| match sweep.status(task) {
+            Status::Stale => answer == Some(Stale::Rerun),
+            status => status != Status::Done,
+        };
+        let first = space.tasks_of(id).filter(|&task| selection.holds(task) && will_run(task)).take(MOST_CHECKED);
+        for task in first.filter(|&task| space.needs_of(task).next().is_none()).collect::<Vec<_>>() {
+            let bound = space.bind(task);
+            if sweep.recipes.tracker.input_bytes(&bound.inputs()?).is_none() {
+                sweep.recipes.inputs(task, &bound)?;
+            }
+        }
+    }
+    Ok(())
+}

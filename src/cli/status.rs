@@ -1,0 +1,70 @@
+//! `sweepstake status`.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::pools::pools;
+use super::target::{Loaded, Target};
+use crate::engine::Briefing;
+use crate::report::{status, summary, words};
+use crate::store::{Counts, Selection, Standing, Status, Tenancy};
+
+/// Show counts, the finish time, and what is running or overdue.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        let folder = self.target.folder()?;
+        let run = folder.runs()?.pop().unwrap_or_default();
+        let Tenancy::Running(owner) = Tenancy::of(&folder, run)? else {
+            return super::print(at_rest(&self.target.read()?)?);
+        };
+        let text = match Standing::of(&folder, run) {
+            Some(standing) => status::running(&standing),
+            None => {
+                let loaded = self.target.read()?;
+                status::counts(&named(&loaded, loaded.open()?.counts()))
+            }
+        };
+        super::print(format!("{} is running ({owner})\n{text}", words::path(folder.root())))
+    }
+}
+
+fn named(loaded: &Loaded, counts: Vec<Counts>) -> Vec<(String, Counts)> {
+    loaded.space.steps().iter().map(|step| step.name.clone()).zip(counts).collect()
+}
+
+fn at_rest(loaded: &Loaded) -> Result<String> {
+    let heading = |state: &str, counts| {
+        format!("{} {state}\n{}", words::path(loaded.folder.root()), status::counts(&named(loaded, counts)))
+    };
+    if loaded.is_sealed() {
+        let counts = loaded.space.steps().iter().map(|step| Counts::all(Status::Done, step.tasks));
+        return Ok(heading("is complete", counts.collect()));
+    }
+    let mut sweep = loaded.open()?;
+    let counts = sweep.counts();
+    if counts.iter().all(Counts::is_complete) {
+        return Ok(heading("is complete", counts));
+    }
+    let mut text =
+        heading(if sweep.ledger.openings().count() == 0 { "has not run yet" } else { "is not running" }, counts);
+    let (everything, stale) = (Selection::default(), sweep.stale(&Selection::default()));
+    if !stale.is_empty() {
+        writeln!(text, "{}", summary::staleness(stale.len(), &sweep.changes(&stale)?))?;
+    }
+    // The counts are worth having even where the recorded resources are not to be had.
+    if let Ok(pools) = pools(loaded) {
+        let resources = summary::pools(&pools);
+        if let Some(span) = Briefing::new(sweep, pools, &everything, false)?.forecast() {
+            writeln!(text, "the rest would take {span} on {resources}")?;
+        }
+    }
+    Ok(text)
+}

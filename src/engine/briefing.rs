@@ -1,0 +1,134 @@
+//! Tells a new scheduler about a sweep: its tasks, its resources and its past.
+
+use super::experience::Experience;
+use crate::behaviour::Feature;
+use crate::facts::{Demand, ResourceId, Span, Task};
+use crate::resource::Pool;
+use crate::scheduler::{ResourcePlan, Scheduler, Setup, StepPlan, Workload};
+use crate::space::Step;
+use crate::store::{Result, Selection, Status, Sweep};
+
+/// The feature that follows a step's own columns where it has `inputs`.
+pub const INPUT_BYTES: &str = "input_bytes";
+
+/// Answers the scheduler's questions about single tasks.
+pub struct Tasks {
+    pub sweep: Sweep,
+    pub pools: Vec<Pool>,
+    /// By resource: what `requires` sees.
+    attributes: Vec<Vec<(String, String)>>,
+}
+
+pub struct Briefing {
+    pub tasks: Tasks,
+    pub scheduler: Scheduler,
+    pub(super) experience: Experience,
+}
+
+impl Briefing {
+    /// Stale tasks count as still to do.
+    pub fn new(sweep: Sweep, pools: Vec<Pool>, selection: &Selection, keep_going: bool) -> Result<Briefing> {
+        let space = sweep.space.clone();
+        let attributes = pools.iter().map(attributes).collect();
+        let mut tasks = Tasks { sweep, pools, attributes };
+        let mut experience = Experience::open(&mut tasks);
+        let mut steps = Vec::new();
+        for (id, step) in space.step_ids().zip(space.steps()) {
+            let columns = feature_names(step);
+            steps.push(StepPlan {
+                tasks: step.tasks,
+                pure: step.pure,
+                retries: step.retries,
+                restricted: step.restricted,
+                past: experience.recall(id, &columns, &mut tasks)?,
+                columns,
+            });
+        }
+        let mut scheduler = Scheduler::new(Setup {
+            steps,
+            links: space.links().to_vec(),
+            resources: tasks.pools.iter().map(|pool| ResourcePlan { capacity: pool.capacity }).collect(),
+            policy: space.spec().policy.clone(),
+            keep_going,
+            first_attempt: tasks.sweep.ledger.next_attempt(),
+            seed: tasks.sweep.ledger.last_run().0.into(),
+        });
+        let done = tasks.sweep.known().filter(|&(_, status)| status == Status::Done);
+        done.for_each(|(task, _)| scheduler.mark_done(task));
+        if !selection.is_everything() {
+            let left_out =
+                space.tasks().filter(|&task| !selection.holds(task) && tasks.sweep.status(task) != Status::Done);
+            left_out.for_each(|task| scheduler.exclude(task));
+        }
+        Ok(Briefing { tasks, scheduler, experience })
+    }
+
+    pub fn tasks_left(&self) -> u64 {
+        let counts = self.tasks.sweep.space.step_ids().map(|step| self.scheduler.counts(step));
+        counts.map(|counts| u64::from(counts.pending) + u64::from(counts.skipped)).sum()
+    }
+
+    /// How long the tasks that are left would take, from what is known before any of them runs.
+    pub fn forecast(mut self) -> Option<Span> {
+        self.scheduler.fit_now();
+        self.scheduler.forecast(0.0, &mut self.tasks)
+    }
+}
+
+fn feature_names(step: &Step) -> Vec<String> {
+    step.columns.iter().cloned().chain(step.has_inputs.then(|| INPUT_BYTES.into())).collect()
+}
+
+fn attributes(pool: &Pool) -> Vec<(String, String)> {
+    let known = [
+        ("name", pool.name.clone()),
+        ("host", pool.host.clone()),
+        ("cores", pool.capacity.cores.to_string()),
+        ("gpus", pool.capacity.gpus.to_string()),
+        ("memory", pool.capacity.memory.to_string()),
+    ];
+    known.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(pool.attributes.iter().cloned()).collect()
+}
+
+impl Tasks {
+    pub fn resource_names(&self) -> Vec<String> {
+        self.pools.iter().map(|pool| pool.name.clone()).collect()
+    }
+
+    pub(super) fn input_bytes(&mut self, task: Task) -> Option<u64> {
+        let Sweep { space, recipes, .. } = &mut self.sweep;
+        space.steps()[task.step.index()].has_inputs.then_some(())?;
+        recipes.tracker.input_bytes(&space.bind(task).inputs().ok()?)
+    }
+}
+
+impl Workload for Tasks {
+    fn features(&mut self, task: Task) -> Vec<Feature> {
+        let bound = self.sweep.space.bind(task);
+        let feature =
+            |value: &Option<_>| value.as_ref().map_or(Feature::Absent, |value| Feature::of(AsRef::as_ref(value)));
+        let mut features: Vec<_> = bound.values().iter().map(feature).collect();
+        drop(bound);
+        if self.sweep.space.steps()[task.step.index()].has_inputs {
+            features.push(self.input_bytes(task).map_or(Feature::Absent, |bytes| Feature::Number(bytes as f64)));
+        }
+        features
+    }
+
+    // An error in these two comes up again when the task is launched, and fails it there with the reason.
+
+    fn demand(&mut self, task: Task) -> Demand {
+        let least = Demand { cores: 1, gpus: 0, memory: None, timeout: None, estimate: None };
+        self.sweep.space.bind(task).demand().unwrap_or(least)
+    }
+
+    fn allows(&mut self, task: Task, resource: ResourceId) -> bool {
+        self.meets_requirements(task, resource).unwrap_or(true)
+    }
+}
+
+impl Tasks {
+    pub(super) fn meets_requirements(&self, task: Task, resource: ResourceId) -> Result<bool> {
+        Ok(self.sweep.space.bind(task).fits(&self.attributes[resource.index()])?)
+    }
+}

@@ -1,0 +1,267 @@
+//! The event loop: waits for something to happen, tells the scheduler, and carries out its orders.
+
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+
+use super::briefing::{Briefing, Tasks};
+use super::experience::Experience;
+use super::flight::Flight;
+use super::keeper::{Job, Keeper};
+use super::news::News;
+use super::signals;
+use crate::facts::{AttemptId, ResourceId, Task};
+use crate::protocol::{Request, Settings, StepSettings};
+use crate::resource::{Arrival, Connection};
+use crate::scheduler::{Event, Fitted, Gains, Scheduler};
+use crate::space::Reference;
+use crate::store::{At, Claim, Counts, Error, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
+
+/// A run that is about to begin.
+pub struct Run {
+    pub briefing: Briefing,
+    pub claim: Claim,
+    pub journal: Writer,
+    pub news: Sender<News>,
+}
+
+pub struct Conclusion {
+    /// Of the tasks that the run was to do or found done.
+    pub counts: Counts,
+    pub tally: Tally,
+    pub gains: Gains,
+    pub halt: Option<Halt>,
+}
+
+pub enum Halt {
+    Signal(i32),
+    Error(Error),
+}
+
+/// Work finished on another thread.
+pub enum Chore {
+    Published(Vec<(AttemptId, Task)>),
+    /// With the CPU seconds that it took.
+    Fitted(Fitted, f64),
+    /// A folder that is no result could not be cleared away.
+    Untidy(Error),
+    Failed(Error),
+}
+
+pub(super) struct Engine {
+    pub tasks: Tasks,
+    pub scheduler: Scheduler,
+    pub experience: Experience,
+    pub run: RunId,
+    pub journal: Writer,
+    pub tally: Tally,
+    pub keeper: Keeper,
+    pub connections: Vec<Connection>,
+    pub chores: UnboundedSender<Chore>,
+    pub news: Sender<News>,
+    pub flights: FxHashMap<AttemptId, Flight>,
+    /// Started since the journal was last flushed.
+    pub newly_started: Vec<AttemptId>,
+    /// Given to the keeper once the journal has the records that they follow from.
+    pub folder_jobs: Vec<Job>,
+    /// The latest ordinal of each task that is under way.
+    pub ordinals: FxHashMap<Task, u32>,
+    /// By step: whether another reads its rows as a table, so that the ledger must follow it.
+    pub gathered: Vec<bool>,
+    pub tables: FxHashSet<PathBuf>,
+    pub sources_used: FxHashSet<u64>,
+    /// Warnings that are given once.
+    pub warned: FxHashSet<String>,
+    pub halt: Option<Halt>,
+    began: Instant,
+}
+
+impl Run {
+    /// The journal's `Opened` record is the caller's to write, as `opening`.
+    pub fn execute(self, opening: Record) -> Result<Conclusion> {
+        let root = self.briefing.tasks.sweep.folder.root().to_owned();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at("run", &root)?;
+        let conclusion = runtime.block_on(async {
+            let mut signals = signals::interruptions().at("run", &root)?;
+            let (inbox, mut arrivals) = mpsc::channel(256);
+            let (chores, mut finished_chores) = mpsc::unbounded_channel();
+            let mut engine = self.start(&inbox, chores)?;
+            engine.tally.add(&opening);
+            engine.drive(&mut arrivals, &mut finished_chores, &mut signals).await;
+            drop(arrivals);
+            Ok(engine.close(finished_chores).await)
+        });
+        // A fit that is still running is of no use any more.
+        runtime.shutdown_background();
+        conclusion
+    }
+
+    fn start(mut self, inbox: &mpsc::Sender<(ResourceId, Arrival)>, chores: UnboundedSender<Chore>) -> Result<Engine> {
+        let Briefing { tasks, mut scheduler, experience } = self.briefing;
+        let (sweep, run) = (&tasks.sweep, self.claim.run());
+        let (mut connections, mut packs) = (Vec::new(), Vec::new());
+        for (resource, pool) in (0..).map(ResourceId).zip(&tasks.pools) {
+            let steps = sweep.space.steps().iter().map(|step| StepSettings {
+                shell: step.shell.clone(),
+                metrics: step.metrics.clone(),
+                progress: step.progress.clone(),
+                pure: step.pure,
+            });
+            let settings = Settings {
+                resource: pool.name.clone(),
+                capacity: pool.capacity,
+                gpu_ids: pool.gpu_ids.clone(),
+                env: pool.env.clone(),
+                folder: sweep.spec_folder.clone(),
+                sweep_folder: sweep.folder.root().to_owned(),
+                pack: sweep.folder.pack(run, resource),
+                steps: steps.collect(),
+            };
+            packs.push(settings.pack.clone());
+            let connection = Connection::open(resource, settings, inbox.clone()).map_err(std::io::Error::other);
+            connections.push(connection.at("run", sweep.folder.root())?);
+            scheduler.handle(0.0, Event::ResourceUp(resource));
+        }
+        self.claim.add_agents(connections.iter().map(|connection| connection.pid() as u32))?;
+        let references: Vec<_> = sweep.space.steps().iter().flat_map(|step| &step.references).collect();
+        Ok(Engine {
+            gathered: sweep.space.step_ids().map(|step| references.contains(&&Reference::Table(step))).collect(),
+            keeper: Keeper::start(sweep.folder.clone(), self.claim, packs, chores.clone()),
+            sources_used: sweep.current_sources(),
+            tasks,
+            scheduler,
+            experience,
+            run,
+            journal: self.journal,
+            tally: Tally::default(),
+            connections,
+            chores,
+            news: self.news,
+            flights: FxHashMap::default(),
+            newly_started: Vec::new(),
+            folder_jobs: Vec::new(),
+            ordinals: FxHashMap::default(),
+            tables: FxHashSet::default(),
+            warned: FxHashSet::default(),
+            halt: None,
+            began: Instant::now(),
+        })
+    }
+}
+
+impl Engine {
+    /// Seconds since the run began, on a clock that never jumps.
+    pub fn now(&self) -> f64 {
+        self.began.elapsed().as_secs_f64()
+    }
+
+    async fn drive(
+        &mut self,
+        arrivals: &mut mpsc::Receiver<(ResourceId, Arrival)>,
+        chores: &mut UnboundedReceiver<Chore>,
+        signals: &mut UnboundedReceiver<i32>,
+    ) {
+        let mut next_look = 0.1;
+        loop {
+            let wake = self.follow_orders();
+            self.flush();
+            let is_broken = matches!(self.halt, Some(Halt::Error(_))) && self.flights.is_empty();
+            if self.scheduler.is_finished() || is_broken {
+                return;
+            }
+            if self.now() >= next_look {
+                self.look_around();
+                next_look = self.now() + (self.now() / 10.0).clamp(0.2, 1.0);
+            }
+            let deadline = self.began + Duration::from_secs_f64(wake.unwrap_or(next_look).clamp(0.0, next_look));
+            tokio::select! {
+                Some((resource, arrival)) = arrivals.recv() => self.receive(resource, arrival),
+                Some(chore) = chores.recv() => self.accept(chore),
+                Some(signal) = signals.recv() => match self.halt {
+                    None => self.halt(Halt::Signal(signal)),
+                    // The agents end their attempts when they lose the engine.
+                    Some(_) => std::process::exit(128 + signal),
+                },
+                () = tokio::time::sleep_until(deadline.into()) => {}
+            }
+            while let Ok((resource, arrival)) = arrivals.try_recv() {
+                self.receive(resource, arrival);
+            }
+        }
+    }
+
+    /// A result is in the journal before the launches that it set off leave for the agents.
+    fn flush(&mut self) {
+        for attempt in std::mem::take(&mut self.newly_started) {
+            if let Some(flight) = self.flights.get(&attempt) {
+                self.record(Some(flight.start.place), &Record::Started(flight.start.clone()));
+            }
+        }
+        match self.journal.flush() {
+            Ok(()) => self.folder_jobs.drain(..).for_each(|job| self.keeper.give(job)),
+            Err(error) => self.halt(Halt::Error(error)),
+        }
+        self.connections.iter_mut().for_each(Connection::flush);
+    }
+
+    pub fn record(&mut self, about: Option<Task>, record: &Record) {
+        self.tally.add(record);
+        if about.is_some_and(|task| self.gathered[task.step.index()]) {
+            self.tasks.sweep.record(record, &mut self.journal);
+        } else {
+            self.journal.append(record);
+        }
+    }
+
+    pub fn tell(&self, news: News) {
+        // The sweep goes on when nobody listens.
+        let _ = self.news.send(news);
+    }
+
+    pub fn halt(&mut self, why: Halt) {
+        if self.halt.is_none() {
+            self.scheduler.handle(self.now(), Event::Halt);
+            for connection in &mut self.connections {
+                connection.send(&Request::Shutdown);
+                connection.flush();
+            }
+        }
+        if !matches!(self.halt, Some(Halt::Error(_))) {
+            self.halt = Some(why);
+        }
+    }
+
+    async fn close(mut self, mut chores: UnboundedReceiver<Chore>) -> Conclusion {
+        for connection in std::mem::take(&mut self.connections) {
+            connection.close().await;
+        }
+        (0..self.tasks.pools.len() as u32).for_each(|resource| self.record_state(ResourceId(resource)));
+        self.look_at_sources();
+        let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
+        let at = unix_seconds(SystemTime::now());
+        self.record(None, &Record::Closed { at, seconds_saved_by_replicas: gains.saved_seconds });
+
+        let Engine { keeper, mut journal, tasks: Tasks { sweep, .. }, mut halt, experience, .. } = self;
+        let _claim = keeper.finish();
+        let late_failure = std::iter::from_fn(|| chores.try_recv().ok()).find_map(|chore| match chore {
+            Chore::Failed(error) => Some(error),
+            _ => None,
+        });
+        if let Some(error) = journal.sync().err().or(late_failure) {
+            halt = Some(Halt::Error(error));
+        }
+        for trouble in experience.finish().into_iter().filter(|trouble| !self.warned.contains(trouble)) {
+            let _ = self.news.send(News::Warning(trouble));
+        }
+        sweep.save_caches();
+        let every_task: u64 = sweep.space.steps().iter().map(|step| u64::from(step.tasks)).sum();
+        if halt.is_none() && counts.is_complete() && counts.total() == every_task {
+            let sources = self.sources_used.iter().filter_map(|&digest| sweep.ledger.file_set(digest).cloned());
+            Seal::set(&sweep.folder, &sweep.space, sources.collect());
+        }
+        Conclusion { counts, tally: self.tally, gains, halt }
+    }
+}

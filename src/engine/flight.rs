@@ -1,0 +1,27 @@
+//! An attempt between its launch and the scheduler's word on how it went.
+
+use crate::facts::{Exit, Outcome, Usage};
+use crate::store::{End, Start};
+
+pub struct Flight {
+    pub start: Start,
+    /// Its number among the attempts of its task.
+    pub ordinal: u32,
+    /// On the engine's clock.
+    pub started: Option<f64>,
+    /// With the tail of its stderr. The outcome is filled in later.
+    pub end: Option<(End, String)>,
+}
+
+/// The end of an attempt about which no agent has anything to say.
+pub fn unreported_end(exit: Exit, seconds: f64, log: std::ops::Range<u64>) -> End {
+    End {
+        outcome: Outcome::Interrupted,
+        exit,
+        complaint: String::new(),
+        usage: Usage { seconds, ..Usage::default() },
+        trace: Default::default(),
+        metrics: Vec::new(),
+        log,
+    }
+}

@@ -1,0 +1,118 @@
+//! The thread that waits for the disk, so that the event loop never does.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::driver::Chore;
+use crate::facts::{AttemptId, Task};
+use crate::store::{At, Claim, Folder, Result, ResultName, Standing};
+
+/// The most that a power cut can take from the journal.
+const SYNC_EVERY: Duration = Duration::from_secs(1);
+const RENEW_EVERY: Duration = Duration::from_secs(10);
+
+pub enum Job {
+    Publish(AttemptId, Task, ResultName),
+    Shelve(AttemptId, ResultName),
+    Discard(AttemptId),
+    Show(Standing),
+}
+
+pub struct Keeper {
+    jobs: mpsc::Sender<Job>,
+    thread: JoinHandle<Claim>,
+}
+
+struct Work {
+    folder: Folder,
+    claim: Claim,
+    /// Each with its length at the last sync. The packs come before the journal that points into them.
+    growing: Vec<(PathBuf, u64)>,
+    done: UnboundedSender<Chore>,
+    synced: Instant,
+    renewed: Instant,
+}
+
+impl Keeper {
+    pub fn start(folder: Folder, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
+        let growing = packs.into_iter().chain([folder.segment(claim.run())]).map(|path| (path, 0)).collect();
+        let mut work = Work { folder, claim, growing, done, synced: Instant::now(), renewed: Instant::now() };
+        let (jobs, queue) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            loop {
+                let first = queue.recv_timeout(SYNC_EVERY);
+                let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
+                let batch = first.into_iter().chain(queue.try_iter()).collect();
+                if let Err(error) = work.carry_out(batch).and_then(|()| work.look_after_files(is_last)) {
+                    let _ = work.done.send(Chore::Failed(error));
+                }
+                if is_last {
+                    return work.claim;
+                }
+            }
+        });
+        Keeper { jobs, thread }
+    }
+
+    pub fn give(&self, job: Job) {
+        self.jobs.send(job).expect("the keeper runs until it is finished");
+    }
+
+    /// Waits for every job, and hands the claim back.
+    pub fn finish(self) -> Claim {
+        drop(self.jobs);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Work {
+    fn carry_out(&mut self, batch: Vec<Job>) -> Result<()> {
+        let (mut winners, mut published, mut standing) = (Vec::new(), Vec::new(), None);
+        for job in batch {
+            let tidied = match job {
+                Job::Shelve(attempt, name) => self.folder.shelve(attempt, &name),
+                Job::Discard(attempt) => self.folder.discard(attempt),
+                Job::Publish(attempt, task, name) => {
+                    winners.push((attempt, name));
+                    published.push((attempt, task));
+                    Ok(())
+                }
+                Job::Show(latest) => {
+                    standing = Some(latest);
+                    Ok(())
+                }
+            };
+            if let Err(error) = tidied {
+                let _ = self.done.send(Chore::Untidy(error));
+            }
+        }
+        if !winners.is_empty() {
+            self.folder.publish(&winners)?;
+            let _ = self.done.send(Chore::Published(published));
+        }
+        standing.inspect(|standing| standing.save(&self.folder));
+        Ok(())
+    }
+
+    fn look_after_files(&mut self, is_last: bool) -> Result<()> {
+        if is_last || self.synced.elapsed() >= SYNC_EVERY {
+            for (path, synced_length) in &mut self.growing {
+                let length = path.metadata().map_or(0, |file| file.len());
+                if length != std::mem::replace(synced_length, length) {
+                    File::open(&path).and_then(|file| file.sync_data()).at("write", path)?;
+                }
+            }
+            self.synced = Instant::now();
+        }
+        if self.renewed.elapsed() >= RENEW_EVERY {
+            self.renewed = Instant::now();
+            self.claim.renew()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Carries out the scheduler's orders.
+
+use std::time::SystemTime;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use super::driver::{Chore, Engine};
+use super::flight::{Flight, unreported_end};
+use super::keeper::Job;
+use super::news::News;
+use crate::facts::{AttemptId, Exit, Kind, Outcome, ResourceId, Task};
+use crate::protocol::Request;
+use crate::scheduler::{Failure, FitJob, Notice, Order};
+use crate::store::{End, Recipe, Record, Start, unix_seconds};
+
+/// Past this many kinds of failure, the closing summary has to do.
+const MOST_FAILURES_SHOWN: usize = 5;
+const MOST_RACES_SHOWN: u64 = 5;
+
+impl Engine {
+    /// Gives the time at which the scheduler next wants to be asked.
+    pub(super) fn follow_orders(&mut self) -> Option<f64> {
+        let mut orders = Vec::new();
+        let wake = self.scheduler.poll(self.now(), &mut self.tasks, &mut orders);
+        let mut is_answered = false;
+        for order in orders {
+            is_answered |= self.follow(order);
+        }
+        if is_answered { Some(0.0) } else { wake }
+    }
+
+    /// True if the scheduler was told something at once in return.
+    fn follow(&mut self, order: Order) -> bool {
+        match order {
+            Order::Launch { attempt, task, resource, kind, share, grounds } => {
+                let (space, bound) = (&self.tasks.sweep.space, self.tasks.sweep.space.bind(task));
+                let start = Start {
+                    attempt,
+                    id: bound.id(),
+                    place: task,
+                    values: bound.values().iter().map(|value| value.as_ref().map(|v| v.as_ref().into())).collect(),
+                    recipe: Recipe::default(),
+                    input_bytes: None,
+                    has_out: space.steps()[task.step.index()].uses_out,
+                    kind,
+                    grounds,
+                    resource,
+                    share,
+                    at: 0.0,
+                    log_start: 0,
+                };
+                drop(bound);
+                return !self.launch(start);
+            }
+            Order::Conclude { attempt, outcome } => return self.conclude(attempt, outcome),
+            Order::Recall(attempt) => self.ask(attempt, &Request::Recall(attempt)),
+            Order::Stop(attempt) => self.ask(attempt, &Request::Stop(attempt)),
+            Order::Blame { attempt, fault } => {
+                self.record(None, &Record::Blamed(attempt, fault));
+                self.experience.blame(attempt, fault);
+            }
+            Order::Fail(task, failure) => self.give_up(task, &failure),
+            Order::Note(task, remark) => {
+                let (id, at) = (self.tasks.sweep.space.bind(task).id(), unix_seconds(SystemTime::now()));
+                self.record(None, &Record::Noted { id, at, remark });
+            }
+            Order::Fit(job) => self.fit(job),
+            Order::Tell(notice) => self.announce(&notice),
+        }
+        false
+    }
+
+    /// False if it failed before it could be sent.
+    fn launch(&mut self, mut start: Start) -> bool {
+        let (attempt, earlier) = (start.attempt, self.tasks.sweep.entry(start.place));
+        let ordinal = self.ordinals.entry(start.place).or_insert(earlier.map_or(0, |entry| entry.attempts));
+        *ordinal += 1;
+        let ordinal = *ordinal;
+        if start.kind == Kind::First && ordinal > 1 && earlier.is_some_and(|entry| entry.result.is_none()) {
+            start.kind = Kind::Retry;
+        }
+        let prepared = self.prepare(&mut start, ordinal);
+        self.flights.insert(attempt, Flight { start, ordinal, started: None, end: None });
+        match prepared {
+            Ok(launch) => self.ask(attempt, &Request::Launch(launch)),
+            Err(error) => {
+                let report = error.to_string();
+                let (headline, rest) = report.split_once('\n').unwrap_or((&report, ""));
+                let exit = Exit::NotStarted(headline.trim_start_matches("error: ").into());
+                self.end(attempt, unreported_end(exit, 0.0, 0..0), rest.into());
+                return false;
+            }
+        }
+        true
+    }
+
+    fn ask(&mut self, about: AttemptId, request: &Request) {
+        if let Some(flight) = self.flights.get(&about) {
+            self.connections[flight.start.resource.index()].send(request);
+        }
+    }
+
+    /// True if it released the task's dependants at once.
+    fn conclude(&mut self, attempt: AttemptId, outcome: Outcome) -> bool {
+        let Some(Flight { start, started, end, .. }) = self.flights.remove(&attempt) else { return false };
+        let seconds = self.now() - started.unwrap_or(self.now());
+        let cut_off = || (unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());
+        let (mut end, stderr_tail) = end.unwrap_or_else(cut_off);
+        end.outcome = outcome;
+        let (task, name) = (start.place, start.has_out.then(|| self.tasks.sweep.result_name(start.place)));
+        match outcome {
+            Outcome::Won if start.kind == Kind::Replica => self.show_race(&start, &end),
+            Outcome::Failed(_) => self.show_failure(&start, &end, stderr_tail),
+            _ => {}
+        }
+        self.experience.note(&start, &end, &self.tasks);
+        self.record(Some(task), &Record::Ended(start, end));
+        if outcome == Outcome::Won {
+            self.ordinals.remove(&task);
+        }
+        match (outcome, name) {
+            (Outcome::Won, None) => {
+                self.release(task);
+                return true;
+            }
+            (Outcome::Won, Some(name)) => self.folder_jobs.push(Job::Publish(attempt, task, name)),
+            (Outcome::Lost, Some(_)) => self.folder_jobs.push(Job::Discard(attempt)),
+            (_, Some(name)) => self.folder_jobs.push(Job::Shelve(attempt, name)),
+            (_, None) => {}
+        }
+        false
+    }
+
+    fn show_failure(&self, start: &Start, end: &End, stderr_tail: String) {
+        if self.tally.kinds_of_failure() < MOST_FAILURES_SHOWN && !self.tally.has_seen(end.likeness(start.given())) {
+            let sweep = &self.tasks.sweep;
+            let has_files =
+                || sweep.folder.work(start.attempt).read_dir().is_ok_and(|mut files| files.next().is_some());
+            self.tell(News::Failure {
+                label: sweep.space.label(start.place),
+                resource: self.resource_name(start.resource),
+                cause: end.how_it_ended(),
+                stderr_tail,
+                out: has_files().then(|| sweep.folder.unfinished(&sweep.result_name(start.place), start.attempt)),
+            });
+        }
+    }
+
+    fn show_race(&self, winner: &Start, end: &End) {
+        if self.tally.replicas.won >= MOST_RACES_SHOWN {
+            return;
+        }
+        let rivals = self.flights.values().filter(|flight| flight.start.place == winner.place);
+        if let Some(rival) = rivals.min_by_key(|flight| flight.start.attempt)
+            && let Some(started) = rival.started
+        {
+            self.tell(News::Overtaken {
+                label: self.tasks.sweep.space.label(winner.place),
+                resource: self.resource_name(winner.resource),
+                seconds: end.usage.seconds,
+                rival_resource: self.resource_name(rival.start.resource),
+                rival_seconds: self.now() - started,
+            });
+        }
+    }
+
+    fn give_up(&mut self, task: Task, failure: &Failure) {
+        let (space, why) = (self.tasks.sweep.space.clone(), failure.words(&self.tasks.resource_names()));
+        if !matches!(failure, Failure::Attempt(_)) && self.warned.insert(why.clone()) {
+            self.warn(format!("{} cannot run: {why}", space.label(task)));
+        }
+        self.ordinals.remove(&task);
+        self.record(Some(task), &Record::Failed { id: space.bind(task).id(), place: task, why });
+    }
+
+    fn fit(&self, job: FitJob) {
+        let chores = self.chores.clone();
+        tokio::task::spawn_blocking(move || {
+            let cpu_seconds = || {
+                let time = clock_gettime(ClockId::ThreadCPUTime);
+                time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+            };
+            let (before, fitted) = (cpu_seconds(), job.run());
+            let _ = chores.send(Chore::Fitted(fitted, cpu_seconds() - before));
+        });
+    }
+
+    fn announce(&mut self, notice: &Notice) {
+        let words = notice.words(&self.tasks.resource_names());
+        match *notice {
+            Notice::TriedElsewhere { .. } => self.tell(News::Note(words)),
+            Notice::AllFailing { .. } | Notice::Stranded { .. } => self.tell(News::Warning(words)),
+            Notice::Restored(resource) => {
+                self.record_state(resource);
+                self.tell(News::Note(words));
+            }
+            Notice::ShutOut { resource, .. } | Notice::Distrusted(resource) => {
+                self.record_state(resource);
+                self.tell(News::Warning(words));
+            }
+        }
+    }
+
+    pub(super) fn record_state(&mut self, resource: ResourceId) {
+        let (at, state) = (unix_seconds(SystemTime::now()), self.state_of(resource));
+        self.record(None, &Record::Resource { resource, at, state });
+    }
+
+    pub(super) fn resource_name(&self, resource: ResourceId) -> String {
+        self.tasks.pools[resource.index()].name.clone()
+    }
+}

@@ -1,0 +1,123 @@
+//! What agents and other threads report, passed on to the scheduler as events.
+
+use std::time::SystemTime;
+
+use super::driver::{Chore, Engine, Halt};
+use super::news::News;
+use crate::facts::{AttemptId, Outcome, ResourceId, Task};
+use crate::protocol::Report;
+use crate::resource::Arrival;
+use crate::scheduler::Event;
+use crate::store::{End, Record, complaint, unix_seconds};
+
+/// A step of no more tasks than this may be a build, which makes programs or inputs for the steps after it.
+const LARGEST_BUILD: u32 = 64;
+
+impl Engine {
+    pub(super) fn receive(&mut self, resource: ResourceId, arrival: Arrival) {
+        match arrival {
+            Arrival::Reports(reports) => {
+                let (now, unix_now) = (self.now(), unix_seconds(SystemTime::now()));
+                reports.into_iter().for_each(|report| self.take(report, now, unix_now));
+            }
+            Arrival::Closed(why) => {
+                if self.halt.is_none() {
+                    self.warn(format!("resource {} is lost: {why}", self.tasks.pools[resource.index()].name));
+                }
+                self.flights.retain(|_, flight| flight.start.resource != resource || flight.started.is_some());
+                self.scheduler.handle(self.now(), Event::ResourceDown(resource));
+            }
+        }
+    }
+
+    fn take(&mut self, report: Report, now: f64, unix_now: f64) {
+        match report {
+            Report::Started { attempt, at, log_start } => {
+                // The wall clock may have been set in between, so the delay is believed only within reason.
+                let started = now - (unix_now - at).clamp(0.0, now.min(1.0));
+                self.start(attempt, started, at, log_start);
+            }
+            Report::Sampled { attempt, sample } => self.scheduler.handle(now, Event::Sampled { attempt, sample }),
+            Report::Ended { attempt, exit, usage, trace, metrics, log, stderr_tail } => {
+                let complaint = complaint(&stderr_tail);
+                let end = End { outcome: Outcome::Interrupted, exit, complaint, usage, trace, metrics, log };
+                self.end(attempt, end, stderr_tail);
+            }
+            Report::Returned(attempt) => {
+                if let Some(flight) = self.flights.remove(&attempt)
+                    && self.ordinals.get(&flight.start.place) == Some(&flight.ordinal)
+                {
+                    self.ordinals.insert(flight.start.place, flight.ordinal - 1);
+                }
+                self.scheduler.handle(now, Event::Returned(attempt));
+            }
+            Report::Wrote { attempt, path } => self.catch_impure(attempt, &path),
+            Report::Trouble(trouble) => self.warn(trouble),
+        }
+    }
+
+    pub(super) fn start(&mut self, attempt: AttemptId, started: f64, unix_started: f64, log_start: u64) {
+        let Some(flight) = self.flights.get_mut(&attempt).filter(|flight| flight.started.is_none()) else { return };
+        (flight.started, flight.start.at, flight.start.log_start) = (Some(started), unix_started, log_start);
+        self.newly_started.push(attempt);
+        self.scheduler.handle(self.now(), Event::Started { attempt, at: started });
+    }
+
+    pub(super) fn end(&mut self, attempt: AttemptId, end: End, stderr_tail: String) {
+        let now = self.now();
+        if self.flights.get(&attempt).is_some_and(|flight| flight.started.is_none()) {
+            self.start(attempt, now, unix_seconds(SystemTime::now()), end.log.start);
+        }
+        let Some(flight) = self.flights.get_mut(&attempt) else { return };
+        let cause = if end.exit.is_success() { 0 } else { end.likeness(flight.start.given()) };
+        let event = Event::Ended { attempt, exit: end.exit.clone(), usage: end.usage, trace: end.trace.clone(), cause };
+        flight.end = Some((end, stderr_tail));
+        self.scheduler.handle(now, event);
+    }
+
+    fn catch_impure(&mut self, attempt: AttemptId, path: &str) {
+        let Some(step) = self.flights.get(&attempt).map(|flight| flight.start.place.step) else { return };
+        let name = &self.tasks.sweep.space.steps()[step.index()].name;
+        if self.warned.insert(format!("impure {name}")) {
+            self.tell(News::Warning(format!(
+                "step `{name}` is marked pure but writes to {path}, which two attempts would share, \
+                 so it gets no more replicas; have it write under {{{{out}}}}"
+            )));
+        }
+        self.scheduler.handle(self.now(), Event::Impure(step));
+    }
+
+    pub(super) fn accept(&mut self, chore: Chore) {
+        match chore {
+            Chore::Published(winners) => {
+                for (attempt, task) in winners {
+                    self.record(Some(task), &Record::Published(attempt));
+                    self.release(task);
+                }
+            }
+            Chore::Fitted(fitted, cpu_seconds) => self.scheduler.handle(self.now(), Event::Fitted(fitted, cpu_seconds)),
+            Chore::Untidy(error) => self.warn(error.to_string()),
+            Chore::Failed(error) => self.halt(Halt::Error(error)),
+        }
+    }
+
+    /// The task's result is in place, so what needs it may start.
+    pub(super) fn release(&mut self, task: Task) {
+        if self.gathered[task.step.index()] {
+            self.tasks.sweep.mark_done(task);
+        }
+        let space = &self.tasks.sweep.space;
+        if space.steps()[task.step.index()].tasks <= LARGEST_BUILD && space.waiting_on(task).next().is_some() {
+            self.look_at_sources();
+        }
+        self.scheduler.handle(self.now(), Event::Published(task));
+    }
+
+    /// Gives each warning once, and only so many in all.
+    pub(super) fn warn(&mut self, warning: String) {
+        const MOST_WARNINGS: usize = 50;
+        if self.warned.len() < MOST_WARNINGS && self.warned.insert(warning.clone()) {
+            self.tell(News::Warning(warning));
+        }
+    }
+}

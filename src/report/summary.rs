@@ -1,0 +1,82 @@
+//! What `run` says before it begins and when it has ended.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::grid::grid;
+use super::words::{count, duration, printable};
+use crate::engine::Conclusion;
+use crate::resource::Pool;
+use crate::space::Space;
+use crate::store::{Change, Tally};
+
+const MOST_CAUSES: usize = 8;
+/// Stragglers that cost less than this share of the run are not worth a word.
+const NOTICEABLE: f64 = 0.05;
+
+/// "good (4 cores), bad (2 cores)".
+pub fn pools(pools: &[Pool]) -> String {
+    super::words::some_of(pools.iter().map(|pool| {
+        let gpus = (pool.capacity.gpus > 0).then(|| format!(", {}", count(pool.capacity.gpus.into(), "GPU")));
+        format!("{} ({}{})", pool.name, count(pool.capacity.cores.into(), "core"), gpus.unwrap_or_default())
+    }))
+}
+
+/// What changed, and how many results each change touches.
+pub fn staleness(results: usize, changes: &BTreeMap<Change, u64>) -> String {
+    let mut text = format!("{} {} stale:", count(results as u64, "result"), if results == 1 { "is" } else { "are" });
+    for (change, touched) in changes.iter().take(MOST_CAUSES) {
+        let _ = write!(text, "\n  {} ({})", printable(&change.to_string()), count(*touched, "result"));
+    }
+    if changes.len() > MOST_CAUSES {
+        let _ = write!(text, "\n  and {}", count((changes.len() - MOST_CAUSES) as u64, "more change"));
+    }
+    text
+}
+
+pub fn closing(conclusion: &Conclusion, space: &Space) -> String {
+    let Conclusion { counts, tally, gains, .. } = conclusion;
+    let mut text = format!("{counts} after {}\n", duration(tally.seconds()));
+    text += &replicas(tally);
+    for missed in gains.missed.iter().filter(|missed| missed.seconds >= NOTICEABLE * tally.seconds()) {
+        let _ = writeln!(
+            text,
+            "{} held up step `{}`; with `pure: true`, replicas would have finished {} an estimated {} sooner in all",
+            count(missed.stragglers.into(), "straggler"),
+            space.steps()[missed.step.index()].name,
+            if missed.stragglers == 1 { "it" } else { "them" },
+            duration(missed.seconds)
+        );
+    }
+    text + &failures(tally)
+}
+
+/// Empty if there were none.
+pub fn replicas(tally: &Tally) -> String {
+    let replicas = &tally.replicas;
+    if replicas.launched == 0 {
+        return String::new();
+    }
+    format!(
+        "replicas: {} launched, {} won; they saved their tasks an estimated {} and cost {} in attempts that lost\n",
+        replicas.launched,
+        replicas.won,
+        duration(replicas.saved_seconds),
+        duration(replicas.wasted_seconds)
+    )
+}
+
+/// Empty if there were none.
+pub fn failures(tally: &Tally) -> String {
+    let failures = tally.failures();
+    if failures.is_empty() {
+        return String::new();
+    }
+    let rows = failures.iter().take(MOST_CAUSES).map(|failures| {
+        let faults: Vec<_> = failures.faults.keys().copied().collect();
+        [failures.count.to_string(), faults.join(" or "), failures.cause.clone()]
+    });
+    let more = failures.len().checked_sub(MOST_CAUSES).filter(|&more| more > 0);
+    let more = more.map(|more| format!("  and {}\n", count(more as u64, "more cause")));
+    format!("failed attempts:\n{}{}", grid(&["count", "fault", "cause"], rows), more.unwrap_or_default())
+}
