@@ -1,0 +1,3 @@
+deposit = 1000
+rate = {{rate}}
+years = {{years}}

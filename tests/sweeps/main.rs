@@ -1,0 +1,11 @@
+//! The product as its users meet it: real processes, driven only through the command line.
+
+mod examples;
+mod exporting;
+mod failing;
+mod interrupting;
+mod pipelines;
+mod project;
+mod racing;
+mod resuming;
+mod running;
