@@ -26,18 +26,24 @@ pub struct Reading {
     files: IndexMap<String, History>,
 }
 
+#[derive(Clone, Copy)]
+struct Cursor {
+    handle: (Pid, i32),
+    position: u64,
+}
+
 #[derive(Default)]
 struct History {
     size: u64,
-    /// The handles of the last look that saw any reading, each with its position.
-    cursors: Vec<((Pid, i32), u64)>,
+    /// Empty once it is closed.
+    cursors: Vec<Cursor>,
     /// Bytes read, if it is being scanned.
     scanned: u64,
     /// Bytes read, if it is not: its part of all that its readers read.
     charged: u64,
     /// Bytes of whole passes between looks.
     lapped: u64,
-    /// Whether the position has ever failed to advance. Until then, a count that fits whole passes is a coincidence.
+    /// Whether the position has ever failed to advance.
     turned: bool,
     /// Moves that a scan explains, those that it does not, and those forward amid other reading.
     steps: u32,
@@ -46,44 +52,49 @@ struct History {
 }
 
 impl Reading {
-    /// `read` is what all the attempt's processes have read since the look before.
-    pub fn observe(&mut self, glimpses: Vec<Glimpse>, read: u64) {
-        if read == 0 {
-            return;
-        }
-        let last_position = |glimpse: &Glimpse| {
-            let cursors = &self.files.get(&glimpse.path)?.cursors;
-            cursors.iter().find(|(handle, _)| *handle == glimpse.handle).map(|(_, position)| *position)
-        };
-        let before: Vec<Option<u64>> = glimpses.iter().map(last_position).collect();
-        let moved = |index: usize| before[index].unwrap_or(0) != glimpses[index].position;
-        let mut open = vec![false; self.files.len()];
-        let mut cursors: Vec<(usize, (Pid, i32), u64)> = Vec::new();
-        for (index, glimpse) in glimpses.iter().enumerate() {
-            if self.files.len() >= MOST_FOLLOWED && !self.files.contains_key(&glimpse.path) {
-                continue;
-            }
-            let entry = self.files.entry(glimpse.path.clone());
-            let (file, history) = (entry.index(), entry.or_default());
-            open.get_mut(file).into_iter().for_each(|open| *open = true);
-            // A parent and its child, or a descriptor and its copy, share one position.
-            let repeated = cursors.iter().any(|&(other, _, position)| (other, position) == (file, glimpse.position));
-            cursors.push((file, glimpse.handle, glimpse.position));
-            let siblings = || (0..glimpses.len()).filter(|other| glimpses[*other].handle.0 == glimpse.handle.0);
-            let movers = siblings().filter(|other| moved(*other)).count();
-            if !repeated && (moved(index) || movers == 0) {
+    /// Takes one look: `glimpses`, grouped by process, and what all processes have `read` since the look before. Those
+    /// that `rested` since then were not looked at, and hold what they held.
+    pub fn observe(&mut self, glimpses: &[Glimpse], read: u64, rested: impl Fn(Pid) -> bool) {
+        let mut seen: Vec<(usize, Cursor)> = Vec::new();
+        for process in glimpses.chunk_by(|a, b| a.handle.0 == b.handle.0) {
+            let before: Vec<Option<u64>> = process.iter().map(|glimpse| self.last_position(glimpse)).collect();
+            let moved = |glimpse: &Glimpse, before: Option<u64>| before.unwrap_or(0) != glimpse.position;
+            let movers = process.iter().zip(&before).filter(|(glimpse, before)| moved(glimpse, **before)).count();
+            for (glimpse, before) in process.iter().zip(before) {
+                if self.files.len() >= MOST_FOLLOWED && !self.files.contains_key(&glimpse.path) {
+                    continue;
+                }
+                let entry = self.files.entry(glimpse.path.clone());
+                let (file, history) = (entry.index(), entry.or_default());
                 history.size = glimpse.size;
-                history.follow(before[index], glimpse, if movers == 0 { siblings().count() } else { movers });
+                if glimpse.read == 0 {
+                    // Any move was a child's doing, and its reading shows in this count once it has exited.
+                    seen.push((file, Cursor { handle: glimpse.handle, position: before.unwrap_or(0) }));
+                    continue;
+                }
+                // A parent and its child, or a descriptor and its copy, share one position.
+                let counted = seen.iter().any(|(other, cursor)| (*other, cursor.position) == (file, glimpse.position));
+                seen.push((file, Cursor { handle: glimpse.handle, position: glimpse.position }));
+                if !counted && (moved(glimpse, before) || movers == 0) {
+                    history.follow(before, glimpse, if movers == 0 { process.len() } else { movers });
+                }
             }
         }
-        for (history, open) in self.files.values_mut().zip(open) {
-            if !open {
-                history.finish(read);
+        let mut unexplained = read;
+        for (file, history) in self.files.values_mut().enumerate() {
+            let furthest = history.cursors.iter().map(|cursor| cursor.position).max();
+            history.cursors.retain(|cursor| rested(cursor.handle.0));
+            history.cursors.extend(seen.iter().filter(|(other, _)| *other == file).map(|(_, cursor)| *cursor));
+            if let Some(position) = furthest.filter(|_| history.cursors.is_empty()) {
+                unexplained -= history.finish(position, unexplained);
             }
-            history.cursors.clear();
         }
-        cursors.into_iter().for_each(|(file, handle, position)| self.files[file].cursors.push((handle, position)));
         self.make_room();
+    }
+
+    fn last_position(&self, glimpse: &Glimpse) -> Option<u64> {
+        let cursors = &self.files.get(&glimpse.path)?.cursors;
+        cursors.iter().find(|cursor| cursor.handle == glimpse.handle).map(|cursor| cursor.position)
     }
 
     /// Forgets the least read of the closed files, so that a large one that comes late is still followed.
@@ -145,19 +156,19 @@ impl History {
         }
     }
 
-    /// A scan that was under way when its file was last seen has presumably gone on to the end.
-    fn finish(&mut self, read: u64) {
-        if let Some(&(_, position)) = self.cursors.iter().max_by_key(|(_, position)| *position)
-            && position > 0
-        {
-            let rest = self.size.saturating_sub(position).min(read);
-            self.scanned += rest;
-            self.charged += rest;
-        }
+    /// For a file that has been closed, last seen at `position`: returns how much of `read` was presumably its rest.
+    fn finish(&mut self, position: u64, read: u64) -> u64 {
+        let rest = self.size.saturating_sub(position);
+        // One that was never seen to move counts only if it could have been read whole, in one go.
+        let credit = if position > 0 || read >= rest { rest.min(read) } else { 0 };
+        self.scanned += credit;
+        self.charged += credit;
+        credit
     }
 
     fn verdict(&self) -> (Access, u64) {
-        let scanned = self.scanned + if self.turned { self.lapped } else { 0 };
+        // Amid much other reading, a count now and then fits whole passes by chance.
+        let scanned = self.scanned + if self.turned && self.steps > self.drifts { self.lapped } else { 0 };
         if self.jumps >= 2 && self.jumps > self.steps + self.drifts / 3 {
             (Access::Random, self.charged)
         } else if scanned > self.size + self.size / 2 {
@@ -179,25 +190,35 @@ mod tests {
     }
 
     /// Each look is a position and the bytes read since the one before.
-    fn verdict(looks: impl Iterator<Item = (u64, u64)>, afterwards: u64) -> (Access, u64) {
+    fn verdict(looks: impl IntoIterator<Item = (u64, u64)>, afterwards: u64) -> Option<(Access, u64)> {
         let mut reading = Reading::default();
-        looks.for_each(|(position, read)| reading.observe(vec![glimpse("data", (1, 3), position, read)], read));
-        reading.observe(Vec::new(), afterwards);
-        let file = &reading.summary()[0];
-        (file.access, file.read)
+        for (position, read) in looks {
+            reading.observe(&[glimpse("data", (1, 3), position, read)], read, |_| false);
+            // The reader sleeps while another process reads from elsewhere.
+            reading.observe(&[], SIZE, |_| true);
+        }
+        reading.observe(&[], afterwards, |_| false);
+        reading.summary().first().map(|file| (file.access, file.read))
     }
 
     #[test]
     fn one_scan_is_sequential_even_beside_other_reading() {
         let tenth = SIZE / 10;
-        assert_eq!(verdict((1..9).map(|look| (look * tenth, tenth)), SIZE), (Access::Sequential, SIZE));
-        assert_eq!(verdict((1..9).map(|look| (look * tenth, 4 * tenth)), SIZE), (Access::Sequential, SIZE));
+        for read in [tenth, 4 * tenth, SIZE + tenth] {
+            assert_eq!(verdict((1..9).map(|look| (look * tenth, read)), SIZE), Some((Access::Sequential, SIZE)));
+        }
+    }
+
+    #[test]
+    fn a_file_read_in_one_call_counts_and_one_only_opened_does_not() {
+        assert_eq!(verdict([(0, 9000), (0, 0)], SIZE), Some((Access::Sequential, SIZE)));
+        assert_eq!(verdict([(0, 9000), (0, 0)], 9000), None);
     }
 
     #[test]
     fn passes_faster_than_the_looks_are_not_taken_for_random() {
         for stride in [SIZE / 3, SIZE, SIZE * 27 / 10] {
-            let (access, read) = verdict((1..=20).map(|look| (look * stride % SIZE, stride)), 0);
+            let (access, read) = verdict((1..=20).map(|look| (look * stride % SIZE, stride)), 0).unwrap();
             assert_eq!(access, Access::Repeated);
             assert!((19 * stride..=20 * stride).contains(&read), "{read} for a stride of {stride}");
         }
@@ -207,26 +228,26 @@ mod tests {
     fn seeking_is_random_however_much_is_read() {
         for (seed, read) in (0..30).zip([4096, SIZE / 10, SIZE * 27 / 10].into_iter().cycle()) {
             let mut rng = fastrand::Rng::with_seed(seed);
-            assert_eq!(verdict((0..20).map(|_| (rng.u64(..SIZE), read)), 0).0, Access::Random, "seed {seed}");
+            assert_eq!(verdict((0..20).map(|_| (rng.u64(..SIZE), read)), 0).unwrap().0, Access::Random, "seed {seed}");
         }
-        assert_eq!(verdict((0..5).map(|_| (0, 8192)), 0), (Access::Random, 4 * 8192));
+        assert_eq!(verdict([(0, 8192); 5], 0), Some((Access::Random, 4 * 8192)));
     }
 
     #[test]
     fn a_shared_position_counts_once() {
         let mut reading = Reading::default();
         for position in [SIZE / 2, SIZE] {
-            reading
-                .observe([(1, 0), (1, 3)].map(|handle| glimpse("data", handle, position, SIZE / 2)).into(), SIZE / 2);
+            let both = [(1, 0), (1, 3)].map(|handle| glimpse("data", handle, position, SIZE / 2));
+            reading.observe(&both, SIZE / 2, |_| false);
         }
         assert_eq!(reading.summary()[0].read, SIZE);
     }
 
     #[test]
-    fn the_largest_of_many_files_are_kept() {
+    fn the_most_read_of_many_files_are_kept() {
         let mut reading = Reading::default();
         for index in 1..=1000 {
-            reading.observe(vec![glimpse(&format!("f{index}"), (1, 3), index, index)], index);
+            reading.observe(&[glimpse(&format!("f{index}"), (1, 3), index, index)], index, |_| false);
         }
         let summary = reading.summary();
         assert_eq!((summary.len(), summary[0].path.as_str()), (MOST_REPORTED, "f999"));

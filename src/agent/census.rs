@@ -7,6 +7,7 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use super::Agent;
+use super::attempt::Root;
 use crate::facts::AttemptId;
 use crate::host::mark::Mark;
 use crate::host::process::{self, Pid, Stat};
@@ -55,7 +56,7 @@ impl Census {
         }
         let stat = Stat::of(pid)?;
         if stat.parent == agent.pid {
-            let leads = |root: &super::attempt::Root| root.pid == stat.group;
+            let leads = |root: &Root| root.pid == stat.group;
             let leader = agent.running.iter().find(|attempt| attempt.root.get().is_some_and(leads));
             return Some(leader.map_or(Owner::Stray, |attempt| Owner::Attempt(*attempt.key())));
         }

@@ -41,7 +41,9 @@ pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let exit = verdict.unwrap_or_else(|| match status.map(|status| (status.code(), status.signal())) {
         Some((Some(0), _)) => folder::missing_output(launch).map_or(Exit::Code(0), Exit::MissingOutput),
         // A shell reports its child's death by `SIGKILL` as 137.
-        Some((Some(137), _) | (_, Some(libc::SIGKILL))) if agent.kernel_kills.since(root.started, &agent.memory) => {
+        Some((Some(137), _) | (_, Some(libc::SIGKILL)))
+            if agent.kernel_kills.since(root.started, agent.memory.kills()) =>
+        {
             Exit::OutOfMemory
         }
         Some((Some(code), _)) => Exit::Code(code),

@@ -8,7 +8,7 @@ use super::tree::Precision;
 use super::watcher::look;
 use super::{Agent, lock};
 use crate::facts::Exit;
-use crate::host::limits::{Memory, Room};
+use crate::host::limits::Room;
 
 /// Bytes a second that one attempt is assumed able to take, in deciding how soon to look again.
 const APPETITE: f64 = 2e9;
@@ -41,7 +41,7 @@ impl Guard {
         if began < self.due && ours() <= capacity {
             return self.due;
         }
-        agent.kernel_kills.refresh(&agent.memory);
+        agent.kernel_kills.note(agent.memory.kills());
         let Some(reading) = agent.memory.read() else { return began + PACE.1 };
         let falling = self.last.map_or(0.0, |(at, left)| left.saturating_sub(reading.room.left) as f64 / (began - at));
         self.last = Some((began, reading.room.left));
@@ -110,9 +110,8 @@ fn victim(stakes: &[Stake], capacity: u64, shortage: Option<Room>) -> Option<usi
 pub struct KernelKills(Mutex<(Option<u64>, Option<f64>)>);
 
 impl KernelKills {
-    fn refresh(&self, memory: &Memory) -> Option<f64> {
+    fn note(&self, fresh: Option<u64>) -> Option<f64> {
         let (count, rose_at) = &mut *lock(&self.0);
-        let fresh = memory.kills();
         if count.is_some() && fresh > *count {
             *rose_at = Some(now());
         }
@@ -120,10 +119,10 @@ impl KernelKills {
         *rose_at
     }
 
-    /// Whether the kernel's doing explains a `SIGKILL`, just now, of an attempt that `started` then.
-    pub fn since(&self, started: f64, memory: &Memory) -> bool {
+    /// Whether the kernel's doing explains a `SIGKILL`, just now, of an attempt that `started` then. `count` is fresh.
+    pub fn since(&self, started: f64, count: Option<u64>) -> bool {
         // A very large process takes seconds to die.
-        self.refresh(memory).is_some_and(|rose_at| rose_at >= started.max(now() - 10.0))
+        self.note(count).is_some_and(|rose_at| rose_at >= started.max(now() - 10.0))
     }
 }
 
@@ -154,6 +153,14 @@ mod tests {
         let shortage = Some(Room { limit: 16 * GIB, left: 0 });
         assert_eq!(victim(&running(&[(300, 1.0), (300, 2.0)]), 16 * GIB, shortage), None);
         assert_eq!(victim(&running(&[(3000, 2.0), (3000, 1.0)]), 16 * GIB, shortage), Some(1));
+    }
+
+    #[test]
+    fn only_a_kill_during_the_attempt_is_taken_for_its_own() {
+        let (kills, started) = (KernelKills::default(), now());
+        assert!(!kills.since(started, Some(5)) && !kills.since(started, None) && !kills.since(started, Some(5)));
+        assert!(kills.since(started, Some(6)));
+        assert!(!kills.since(now() + 1.0, Some(6)));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! A long-lived thread that takes a launch, starts it, waits for it, and takes the next.
 
+use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,12 +19,13 @@ use crate::protocol::Report;
 /// After this many attempts in a row that ended before their first look, the next is expected to as well.
 const BURST: u32 = 16;
 
-/// Starts a runner. If that fails, the launch waits for one of those that exist.
-pub fn hire(agent: &'static Agent, _: Vacancy) {
-    if let Err(error) = start_thread("runner", move || Runner { agent, starter: Starter::default(), quick: 0 }.work()) {
-        agent.queue.runner_failed();
-        agent.outbox.complain(format!("fewer attempts run at once than there are slots: no more threads ({error})"));
-    }
+/// Starts a runner. Failing to is an error only if there is no other for the launch to wait for.
+pub fn hire(agent: &'static Agent, _: Vacancy) -> io::Result<()> {
+    let work = move || Runner { agent, starter: Starter::default(), quick: 0 }.work();
+    let Err(error) = start_thread("runner", work) else { return Ok(()) };
+    agent.queue.runner_failed();
+    agent.outbox.complain(format!("fewer attempts run at once than there are slots: no more threads ({error})"));
+    if agent.running.is_empty() { Err(error) } else { Ok(()) }
 }
 
 struct Runner {
@@ -42,7 +45,8 @@ impl Runner {
                 attempt
             });
             if let Some(vacancy) = vacancy {
-                hire(agent, vacancy);
+                // This runner has an attempt, so a failure is no more than the complaint.
+                let _ = hire(agent, vacancy);
             }
             self.run(attempt, slot);
         }
@@ -113,7 +117,7 @@ impl Runner {
         } else {
             agent.desk.send_soon();
         }
-        // Opening and reading this would be a tenth of the cost of a task that does nothing.
+        // A burst of tasks that do next to nothing is spared these visits to `/proc`.
         if self.quick < BURST {
             lock(&attempt.tree).root_io = IoCounter::open(pid);
         }
@@ -129,7 +133,7 @@ impl Runner {
 /// An attempt that never had a process.
 struct Unstarted {
     exit: Exit,
-    log: std::ops::Range<u64>,
+    log: Range<u64>,
     stderr_tail: String,
 }
 

@@ -57,7 +57,7 @@ pub fn operate(agent: &'static Agent, mut requests: Requests, signals: OwnedFd) 
                 agent.desk.send_now(&agent.outbox);
             }
             if let Some(vacancy) = agent.queue.rouse() {
-                runner::hire(agent, vacancy);
+                runner::hire(agent, vacancy)?;
             }
         }
         let mut due = agent.desk.attend(agent);

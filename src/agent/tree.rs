@@ -3,7 +3,7 @@
 use std::mem;
 use std::process::ExitStatus;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Agent;
 use super::access::{Glimpse, Reading};
@@ -71,13 +71,14 @@ impl Tree {
         if self.root_io.is_none() {
             self.root_io = root.and_then(IoCounter::open);
         }
-        let (mut busy, mut glimpses) = (false, Vec::new());
+        let (mut busy, mut glimpses, mut rested) = (false, Vec::new(), FxHashSet::default());
         for &pid in pids {
             let (before, clock) = (earlier.get(&pid), sys::cpu_seconds(pid));
             // A process that has not run has not changed, so one that sleeps costs a single system call.
             let unchanged = |before: &&Process| Some(before.own_cpu) == clock && before.stat.state == 'S';
             if let Some(before) = before.filter(unchanged).filter(|_| precision == Precision::Cheap) {
                 self.processes.insert(pid, *before);
+                rested.insert(pid);
                 continue;
             }
             let Some(stat) = Stat::of(pid) else { continue };
@@ -97,16 +98,13 @@ impl Tree {
         }
         let read_before = self.io.read;
         self.add_up();
-        self.reading.observe(glimpses, self.io.read - read_before);
+        self.reading.observe(&glimpses, self.io.read - read_before, |pid| rested.contains(&pid));
         self.weigh(precision, agent.running.len());
         busy
     }
 
     fn look_at_files(&mut self, agent: &Agent, attempt: &Attempt, pid: Pid, read: u64, glimpses: &mut Vec<Glimpse>) {
         let pure = agent.steps.get(attempt.launch.step.index()).is_some_and(|step| step.pure);
-        if read == 0 && (!pure || self.wrote) {
-            return;
-        }
         for descriptor in Descriptor::all_of(pid, MOST_DESCRIPTORS) {
             let Some((path, purpose)) = agent.folders.classify(&descriptor.path) else { continue };
             let Some(file) = descriptor.file() else { continue };
@@ -114,7 +112,7 @@ impl Tree {
                 agent.outbox.post(&Report::Wrote { attempt: attempt.launch.attempt, path: path.clone() });
             }
             // Bash keeps the script that it is running at 255.
-            if file.reads && read > 0 && descriptor.number != 255 {
+            if file.reads && descriptor.number != 255 {
                 let (size, position) = (file.size, file.position);
                 glimpses.push(Glimpse { path, handle: (pid, descriptor.number), size, position, read });
             }
@@ -149,6 +147,10 @@ impl Tree {
                 (Some(others), _) => others,
                 // Until it is measured, a large child is taken for a fork that shares all it can.
                 (None, Some(parent)) if is_large(parent) && is_large(process) => parent.resident,
+                // What a small one maps of files is the C library and the like.
+                (None, _) if !is_large(process) => {
+                    Resident { total: process.resident.total - process.resident.held, held: 0 }
+                }
                 (None, _) => Resident::default(),
             };
             sum = sum.plus(process.resident.minus(others));
@@ -200,7 +202,7 @@ impl Tree {
         let read_before = self.io.read;
         self.processes.clear();
         self.add_up();
-        self.reading.observe(Vec::new(), self.io.read - read_before);
+        self.reading.observe(&[], self.io.read - read_before, |_| false);
         // A child's high-water mark starts from its parent's, so one no higher than the agent's says nothing.
         if self.peak == 0 || process::peak_resident(agent).is_none_or(|own| self.largest_reaped > own) {
             self.peak = self.peak.max(self.largest_reaped);

@@ -28,23 +28,14 @@ pub struct Reading {
 /// The names that one version of cgroups gives to the same things.
 struct Dialect {
     limit: &'static str,
-    usage: &'static str,
-    caches: [&'static str; 2],
+    /// The entries of `memory.stat` that the kernel cannot simply drop.
+    held: [&'static str; 2],
     events: &'static str,
 }
 
-const V1: Dialect = Dialect {
-    limit: "memory.limit_in_bytes",
-    usage: "memory.usage_in_bytes",
-    caches: ["total_inactive_file", "total_active_file"],
-    events: "memory.oom_control",
-};
-const V2: Dialect = Dialect {
-    limit: "memory.max",
-    usage: "memory.current",
-    caches: ["inactive_file", "active_file"],
-    events: "memory.events",
-};
+const V1: Dialect =
+    Dialect { limit: "memory.limit_in_bytes", held: ["total_rss", "total_shmem"], events: "memory.oom_control" };
+const V2: Dialect = Dialect { limit: "memory.max", held: ["anon", "shmem"], events: "memory.events" };
 
 /// The limits on this process's memory: the machine's, and those of its cgroup and that group's ancestors.
 pub struct Memory {
@@ -88,10 +79,9 @@ impl Memory {
 
     fn rooms_in_groups(&self) -> impl Iterator<Item = Room> {
         self.limited.iter().filter_map(|(group, limit)| {
-            let usage = number(&group.join(self.dialect.usage))?;
             let stat = read(group.join("memory.stat"))?;
-            let caches: u64 = self.dialect.caches.iter().filter_map(|key| field(&stat, key)).sum();
-            Some(Room { limit: *limit, left: limit.saturating_sub(usage.saturating_sub(caches)) })
+            let held: u64 = self.dialect.held.iter().filter_map(|key| field(&stat, key)).sum();
+            Some(Room { limit: *limit, left: limit.saturating_sub(held) })
         })
     }
 
@@ -146,8 +136,7 @@ mod tests {
     fn a_limit_on_an_ancestor_counts_and_caches_are_room() {
         let root = tree(&[
             ("job/memory.max", "1000\n"),
-            ("job/memory.current", "900\n"),
-            ("job/memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n"),
+            ("job/memory.stat", "anon 500\nfile 400\nshmem 100\nanon_thp 200\n"),
             ("job/step/memory.max", "max\n"),
             ("job/step/memory.events", "oom 5\noom_kill 3\n"),
         ]);
