@@ -3,7 +3,8 @@
 //! A placeholder or expression is tried on the combinations of just those axes that it reads, which in most sweeps
 //! are far fewer than the points. Past a budget only a spread of them is tried, and a task that fails says so itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
 use rustc_hash::FxHashSet;
 
@@ -27,7 +28,7 @@ impl Space {
         let mut allowance = 4 * MAX_TRIED;
         for piece in &self.points.pieces {
             // Derived values that read the same axes are tried together.
-            let mut by_axes = std::collections::BTreeMap::<Vec<bool>, Vec<usize>>::new();
+            let mut by_axes = BTreeMap::<Vec<bool>, Vec<usize>>::new();
             for slot in grid.parameters..grid.columns.len() {
                 by_axes.entry(piece.block.part(grid, [slot]).axes).or_default().push(slot);
             }
@@ -69,7 +70,7 @@ impl Space {
                 .all(|of| matches!(of.rule, Rule::Pick { values: Values::Sequence(_), when: None, .. }));
             let budget = if all_numbers { SPREAD } else { MAX_TRIED };
             self.try_along(piece, &whole, &part.axes, allowance, budget, |point| {
-                let novel = read.iter().filter(|&&slot| kinds.insert((slot, kind(&point[slot])))).count();
+                let novel = read.iter().filter(|&&slot| kinds.insert((slot, point[slot].as_ref().map(kind)))).count();
                 if novel > 0 { rehearse(point) } else { Ok(()) }
             })?;
         }
@@ -100,13 +101,14 @@ impl Space {
     }
 }
 
-/// What the rules of quoting can tell apart: absence, being a number, and which punctuation occurs.
-fn kind(value: &Option<Value>) -> Option<(bool, u128)> {
-    let text = value.as_ref()?.as_str();
+/// What the rules for quoting and for paths can tell apart: how a value starts, and which punctuation it holds.
+fn kind(value: &Value) -> impl Hash + Eq + use<> {
     let mark = |byte: u8| match byte {
-        b'0'..=b'9' => b'1',
+        b'1'..=b'9' => b'0',
         _ if byte.is_ascii_alphabetic() => b'a',
         _ => byte.min(127),
     };
-    Some((text.starts_with('0'), text.bytes().fold(0, |marks, byte| marks | 1 << mark(byte))))
+    let bytes = value.as_str().as_bytes();
+    let marks = bytes.iter().fold(0u128, |marks, &byte| marks | 1 << mark(byte));
+    (marks, bytes.first().copied(), value.number().is_some(), bytes.windows(2).any(|pair| pair == b".."))
 }
