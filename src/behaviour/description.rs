@@ -1,24 +1,21 @@
 //! All that has been learned about one step.
 
-use serde::Serialize;
-
-use super::stats::{EIGHTY, quantile};
-use super::surface::{Design, Estimate, Observation, Surface};
-use super::{Feature, Lifetime};
+use super::activity::Activity;
+use super::files::Files;
+use super::members::Members;
+use super::memory::Memory;
+use super::surface::{Design, Observation, Surface};
+use super::{Feature, Lifetime, Progress, Signs, Strategy};
 use crate::facts::{Sample, Trace, Usage};
 
-/// How a description takes in a run that is unlike those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Strategy {
-    /// One member, widened until it covers every run.
-    Single,
-    /// A new member whenever a run fits none.
-    Multiple,
-    /// A few members that move, split, merge and retire.
-    #[default]
-    Mutating,
-}
+const CAPACITY: usize = 256;
+/// Every run is learned until there have been this many. Then short ones are skipped more and more often.
+const THINNING: u64 = 1024;
+const MOST_SKIPPED: u64 = 256;
+/// The run time that pays for learning one run.
+const WORTHWHILE_SECONDS: f64 = 1.0;
+/// Run times outside these are taken to be these.
+const SECONDS: (f64, f64) = (1e-12, 1e18);
 
 /// What one attempt showed.
 #[derive(Clone, Debug, Default)]
@@ -38,105 +35,121 @@ pub struct Run {
     pub trace: Trace,
 }
 
-/// How far along a running attempt is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Progress {
-    /// Of its whole run time, from 0 to 1.
-    pub share: f64,
-    /// The deviation of `share`.
-    pub doubt: f64,
-}
-
-/// What a healthy attempt is seen to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Signs {
-    pub computes: bool,
-    pub reads: bool,
-    pub writes: bool,
-    pub prints: bool,
-    /// The longest that it normally does none of these, in seconds; None until that has been watched.
-    pub longest_silence: Option<f64>,
-}
-
-/// A description as a person reads it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Portrait {
-    strategy: Strategy,
-    parameters: Vec<String>,
-}
-
+/// Its size, and the time that any call takes, are bounded however many runs it has seen.
 #[derive(Clone, Debug)]
 pub struct Description {
-    columns: Vec<String>,
-    strategy: Strategy,
-    time: Surface,
-    memory: Surface,
-    widening: f64,
+    pub(super) columns: Vec<String>,
+    pub(super) time: Surface,
+    pub(super) members: Members,
+    pub(super) memory: Memory,
+    pub(super) activity: Activity,
+    pub(super) files: Files,
+    /// Finished runs, learned or skipped.
+    pub(super) seen: u64,
+    /// A run is learned when this reaches one.
+    credit: f64,
 }
 
 impl Description {
     pub fn new(columns: Vec<String>, strategy: Strategy) -> Description {
-        let time = Surface::new(columns.len(), Design { capacity: 256, staleness: 0.15 });
-        let memory = Surface::new(columns.len(), Design { capacity: 64, staleness: 0.02 });
-        Description { columns, strategy, time, memory, widening: 1.0 }
+        let follows = strategy == Strategy::Mutating;
+        let design = Design { capacity: CAPACITY, growth: 0.3, staleness: 0.15, stalls: true, follows };
+        Description {
+            time: Surface::new(columns.len(), design),
+            members: Members::new(strategy),
+            memory: Memory::new(columns.len()),
+            activity: Activity::new(columns.len()),
+            files: Files::default(),
+            columns,
+            seen: 0,
+            credit: 0.0,
+        }
     }
 
+    /// Learns from runs, oldest first. Of a very large batch, an even selection is learned.
     pub fn learn(&mut self, runs: &[Run]) {
-        let runs = &runs[runs.len().saturating_sub(256)..];
-        for (coming, run) in (0..runs.len()).rev().zip(runs) {
-            let Run { key, finished: exact, doubt, remembered, .. } = *run;
-            let (point, value) = (run.features.as_slice().into(), run.seconds.max(1e-4).ln());
-            let observation = Observation { key, point, value, exact, doubt, remembered };
-            if let Some(usage) = run.usage.filter(|usage| exact && usage.peak_memory > 0) {
-                let value = (usage.peak_memory as f64).ln();
-                self.memory.learn(Observation { value, doubt: 0.0, ..observation.clone() }, coming);
-            }
-            self.time.learn(observation, coming);
+        let mut admitted: Vec<&Run> = runs.iter().filter(|run| self.admits(run)).collect();
+        if admitted.len() > 2 * CAPACITY {
+            admitted = (1..=2 * CAPACITY).map(|nth| admitted[nth * admitted.len() / (2 * CAPACITY) - 1]).collect();
+        }
+        if admitted.is_empty() {
+            return;
+        }
+        for (coming, run) in (0..admitted.len()).rev().zip(admitted) {
+            self.learn_one(run, coming);
         }
         self.time.settle();
         self.memory.settle();
-        let measured = self.time.entries().iter().rev().filter(|entry| entry.observation.exact).take(100);
-        let errors = measured.filter_map(|e| e.foreseen.map(|f| (e.observation.value - f.mean).abs() / f.deviation));
-        self.widening = quantile(errors.chain([0.5, 1.0, 1.0, 1.5, 2.0]), 0.8).map_or(1.0, |error| error / EIGHTY);
+        self.activity.settle();
+        self.members.regroup(&self.time);
     }
 
-    /// None when nothing is known.
+    /// The run time at a point when nothing goes wrong. None until a run has finished.
     pub fn time(&self, point: &[Feature]) -> Option<Lifetime> {
-        self.time.predict(point).map(|estimate| self.lifetime(estimate))
+        Some(self.members.lifetime(point, self.time.predict(point)?, None))
     }
 
     /// What the other runs predict for the one with this key, if it is still held.
     pub fn time_without(&self, key: u64) -> Option<Lifetime> {
-        let index = self.time.find(key)?;
-        let informed = self.time.entries().iter().any(|entry| entry.observation.exact && entry.observation.key != key);
-        informed.then(|| self.lifetime(self.time.without(index)))
+        let (index, entries) = (self.time.find(key)?, self.time.entries());
+        let informed = entries.iter().any(|entry| entry.observation.exact && entry.observation.key != key);
+        informed.then(|| self.members.lifetime(&entries[index].observation.point, self.time.without(index), None))
     }
 
-    /// The whole run time of a running attempt, not conditioned on how long it has run.
-    pub fn time_of_running(&self, point: &[Feature], _sample: &Sample) -> Option<Lifetime> {
-        self.time(point)
+    /// The whole run time of a running attempt, by the members that it resembles. How long it has run is not used.
+    pub fn time_of_running(&self, point: &[Feature], sample: &Sample) -> Option<Lifetime> {
+        Some(self.members.lifetime(point, self.time.predict(point)?, Some(&sample.usage)))
     }
 
-    pub fn progress(&self, _point: &[Feature], sample: &Sample) -> Option<Progress> {
-        sample.progress.map(|share| Progress { share: share.into(), doubt: 0.03 })
+    /// None when nothing that the attempt has done tells how far it is.
+    pub fn progress(&self, point: &[Feature], sample: &Sample) -> Option<Progress> {
+        self.activity.progress(point, sample, || Some(self.time_of_running(point, sample)?.log_moments()))
     }
 
     pub fn signs(&self) -> Signs {
-        Signs::default()
+        self.activity.signs()
     }
 
-    /// The bytes to reserve; `above` is an amount that has proved too little.
+    /// The bytes to reserve; `above` is an amount that has proved too little. None until a peak has been measured.
     pub fn memory(&self, point: &[Feature], above: Option<u64>) -> Option<u64> {
-        let Estimate { mean, deviation } = self.memory.predict(point)?;
-        Some(((mean + EIGHTY * deviation).exp() as u64).max(above.unwrap_or(0).saturating_mul(2)))
+        self.memory.reserve(point, above)
     }
 
-    pub fn portrait(&self) -> Portrait {
-        Portrait { strategy: self.strategy, parameters: self.columns.clone() }
+    fn admits(&mut self, run: &Run) -> bool {
+        let held = self.time.find(run.key).map(|index| self.time.entries()[index].observation.exact);
+        self.seen += u64::from(run.finished && held != Some(true));
+        if held.is_some() {
+            return true;
+        }
+        let skipped = (self.seen / THINNING).saturating_pow(2).min(MOST_SKIPPED);
+        self.credit += 1.0 / (skipped + 1) as f64 + (run.seconds / WORTHWHILE_SECONDS).max(0.0);
+        let admitted = self.credit >= 1.0;
+        self.credit = if admitted { 0.0 } else { self.credit };
+        admitted
     }
 
-    fn lifetime(&self, Estimate { mean, deviation }: Estimate) -> Lifetime {
-        let deviation = deviation * self.widening;
-        Lifetime::new([(0.9, mean, 0.9 * deviation), (0.1, mean, 2.2 * deviation)])
+    fn learn_one(&mut self, run: &Run, coming: usize) {
+        let Run { key, finished: exact, remembered, .. } = *run;
+        let is_news = self.time.find(key).is_none_or(|index| !self.time.entries()[index].observation.exact);
+        let base =
+            Observation { key, point: run.features.as_slice().into(), value: 0.0, exact, doubt: 0.0, remembered };
+        if run.seconds > 0.0 {
+            if exact && is_news {
+                self.members.admit(key, run.usage.as_ref());
+            }
+            let (value, doubt) = (run.seconds.clamp(SECONDS.0, SECONDS.1).ln(), run.doubt.abs().min(10.0));
+            if let Some(change) = self.time.learn(Observation { value, doubt, ..base.clone() }, coming) {
+                self.members.follow(change);
+            }
+        }
+        // A run that comes again has only had its resource's speed revised.
+        let Some(usage) = run.usage.as_ref().filter(|_| is_news) else { return };
+        if usage.peak_memory > 0 {
+            self.memory.learn(Observation { value: (usage.peak_memory as f64).ln(), ..base.clone() }, coming);
+        }
+        if exact && usage.seconds > 0.0 {
+            self.activity.learn(&base, usage, &run.trace.samples, coming);
+            self.files.learn(&base, &run.trace.files, &self.columns);
+        }
     }
 }

@@ -77,6 +77,13 @@ impl Lifetime {
         Span { low: self.quantile(0.1) as f32, median: self.median() as f32, high: self.quantile(0.9) as f32 }
     }
 
+    /// The mean and deviation of log seconds.
+    pub(super) fn log_moments(&self) -> (f64, f64) {
+        let centre: f64 = self.components.iter().map(|&(weight, mean, _)| weight * mean).sum();
+        let parts = self.components.iter().map(|&(weight, mean, sd)| weight * (sd * sd + (mean - centre).powi(2)));
+        (centre, parts.sum::<f64>().sqrt())
+    }
+
     fn beyond(&self, log_seconds: f64) -> f64 {
         self.components.iter().map(|&(weight, mean, deviation)| weight * tail((log_seconds - mean) / deviation)).sum()
     }

@@ -1,13 +1,25 @@
 //! What is learned about how steps behave. Pure: no I/O, clock or randomly ordered map.
 
+mod activity;
+mod curve;
 mod description;
 mod feature;
+mod files;
 mod lifetime;
+mod members;
+mod memory;
 pub mod pace;
-
+mod portrait;
+mod region;
 mod stats;
 mod surface;
 
-pub use description::{Description, Portrait, Progress, Run, Signs, Strategy};
+pub use activity::{Progress, Signs};
+pub use description::{Description, Run};
 pub use feature::Feature;
 pub use lifetime::Lifetime;
+pub use members::Strategy;
+pub use portrait::Portrait;
+
+#[cfg(test)]
+mod tests;

@@ -36,3 +36,8 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(values, 0.5)
 }
+
+/// A deviation about `centre` that a minority of outliers does not sway.
+pub fn scatter(values: impl IntoIterator<Item = f64>, centre: f64) -> f64 {
+    1.4826 * median(values.into_iter().map(|value| (value - centre).abs())).unwrap_or(0.0)
+}

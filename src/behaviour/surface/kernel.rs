@@ -24,7 +24,7 @@ const GROUP: usize = RELEVANCE + PRODUCTS;
 
 /// The mean and deviation of each setting before any evidence.
 const SHARED_PRIORS: [(f64, f64); SHARED] = [(-5.0, 2.0), (-1.5, 1.5), (-3.5, 1.5)];
-const GROUP_PRIORS: [(f64, f64); GROUP] = [(-3.0, 2.0), (-4.0, 2.0), (0.0, 1.0), (-1.5, 2.0), (-0.5, 2.0)];
+const GROUP_PRIORS: [(f64, f64); GROUP] = [(-3.0, 2.0), (-3.5, 2.0), (0.0, 1.2), (-1.5, 2.0), (-0.5, 2.0)];
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -198,4 +198,38 @@ fn by_levels(axis: &Axis, pulls: &[Vec<Terms>]) -> Vec<Vec<Terms>> {
 
 fn prior(index: usize) -> (f64, f64) {
     index.checked_sub(SHARED).map_or_else(|| SHARED_PRIORS[index], |index| GROUP_PRIORS[index % GROUP])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::behaviour::Feature;
+
+    #[test]
+    fn the_gradient_matches_finite_differences() {
+        let columns =
+            [["1", "2", "8", "2", "none", "1"], ["a", "b", "a", "c", "b", "b"]].map(|texts| texts.map(Feature::of));
+        let axes = columns.each_ref().map(|features| Axis::new(features.iter()));
+        let values = [0.3, -0.2, 1.4, 0.1, -0.9, 0.0];
+        let fit = |kernel: &Kernel| {
+            let (gram, mut precision) = (kernel.gram(&axes, values.len()), Precision::default());
+            let priors = kernel.settings.iter().enumerate().map(|(index, x)| (x - prior(index).0) / prior(index).1);
+            let mut posterior = -0.5 * priors.map(|z| z * z).sum::<f64>();
+            for (index, &value) in values.iter().enumerate() {
+                let row: Vec<f64> = gram.row(index).collect();
+                precision.push(&row[..index], row[index], kernel.noise(), value);
+                let (weight, diagonal) = (precision.weights()[index], precision.diagonal(index));
+                posterior += 0.5 * (diagonal.ln() - weight * weight / diagonal);
+            }
+            (posterior, kernel.gradient(&axes, gram, &precision))
+        };
+        let mut kernel = Kernel::new(2);
+        kernel.settings.iter_mut().enumerate().for_each(|(index, setting)| *setting += (index as f64).sin());
+        let (posterior, gradient) = fit(&kernel);
+        for (index, slope) in gradient.into_iter().enumerate() {
+            let mut nudged = kernel.clone();
+            nudged.settings[index] += 1e-6;
+            assert!(((fit(&nudged).0 - posterior) / 1e-6 - slope).abs() < 1e-3, "setting {index}");
+        }
+    }
 }

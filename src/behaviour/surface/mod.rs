@@ -1,6 +1,8 @@
 //! A quantity as a function of the parameters: a robust Gaussian process over a bounded window of observations.
 
 mod axis;
+mod calibration;
+mod change;
 mod kernel;
 mod precision;
 mod trust;
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use super::Feature;
 use axis::Axis;
+pub use change::Change;
 use kernel::Kernel;
 use precision::Precision;
 use trust::Site;
@@ -22,6 +25,12 @@ pub struct Design {
     pub capacity: usize,
     /// The deviation by which earlier sweeps as a whole may differ from this one.
     pub staleness: f64,
+    /// The kernel is fitted again once the measurements have grown by this share.
+    pub growth: f64,
+    /// Whether some observations are expected to be many times too high.
+    pub stalls: bool,
+    /// Whether the latest observations may overrule earlier ones of the same sweep.
+    pub follows: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -47,8 +56,10 @@ pub struct Estimate {
 pub struct Entry {
     pub observation: Observation,
     /// What was predicted before it was learned, which no fitting can have flattered.
-    pub foreseen: Option<Estimate>,
+    foreseen: Option<Estimate>,
     site: Site,
+    /// The shift and the doubt that changes have added to the observation.
+    moved: (f64, f64),
 }
 
 #[derive(Clone, Debug)]
@@ -62,13 +73,21 @@ pub struct Surface {
     /// The regression is of values less this.
     centre: f64,
     schedule: Schedule,
+    /// Whether this sweep has contradicted the remembered observations.
+    overruled: bool,
 }
 
 impl Entry {
-    fn site_given(&self, others: Estimate) -> Site {
+    /// For a measurement that was predicted: the error, and the deviation that it was expected to have.
+    pub fn surprise(&self) -> Option<(f64, f64)> {
+        let foreseen = self.foreseen.filter(|_| self.observation.exact)?;
+        Some((self.observation.value - foreseen.mean, foreseen.deviation.hypot(self.observation.doubt)))
+    }
+
+    fn site_given(&self, others: Estimate, stalls: bool) -> Site {
         let Observation { value, exact, doubt, .. } = self.observation;
         let judge = if exact { trust::exact } else { trust::at_least };
-        let site = judge(value, others.mean, others.deviation.powi(2) + doubt * doubt);
+        let site = judge(value, others.mean, others.deviation.powi(2) + doubt * doubt, stalls);
         Site { noise: site.noise + doubt * doubt, ..site }
     }
 }
@@ -83,7 +102,12 @@ impl Surface {
             precision: Precision::default(),
             centre: 0.0,
             schedule: Schedule::default(),
+            overruled: false,
         }
+    }
+
+    pub fn columns(&self) -> usize {
+        self.axes.len()
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -95,9 +119,24 @@ impl Surface {
     }
 
     /// Learns one observation, in place of any with its key. `coming` more follow before the next [`Self::settle`].
-    pub fn learn(&mut self, observation: Observation, coming: usize) {
+    pub fn learn(&mut self, observation: Observation, coming: usize) -> Option<Change> {
+        if !observation.value.is_finite() {
+            return None;
+        }
         if let Some(index) = self.find(observation.key) {
+            let Entry { observation: known, moved: (shift, doubt), .. } = &mut self.entries[index];
+            if known.exact == observation.exact && known.point == observation.point {
+                *known = Observation {
+                    value: observation.value + *shift,
+                    doubt: observation.doubt.hypot(*doubt),
+                    ..observation
+                };
+                self.judge(index, true);
+                return None;
+            }
             self.remove(index);
+        } else if observation.remembered && self.overruled {
+            return None;
         } else if self.entries.len() >= self.design.capacity {
             self.remove(self.most_redundant());
         }
@@ -106,8 +145,13 @@ impl Surface {
         }
         let (covariances, variance) = self.covariances(&observation.point, observation.remembered);
         let estimate = self.estimate(&covariances, variance);
-        let mut entry = Entry { observation, foreseen: self.is_informed().then_some(estimate), site: Site::default() };
-        entry.site = entry.site_given(estimate);
+        let mut entry = Entry {
+            observation,
+            foreseen: self.is_informed().then_some(estimate),
+            site: Site::default(),
+            moved: (0.0, 0.0),
+        };
+        entry.site = entry.site_given(estimate, self.design.stalls);
         let noise = self.kernel.noise() + entry.site.noise;
         self.precision.push(&covariances, variance, noise, entry.site.value - self.centre);
         for (column, axis) in self.axes.iter_mut().enumerate() {
@@ -115,22 +159,15 @@ impl Surface {
         }
         self.schedule.count(entry.observation.exact);
         self.entries.push(entry);
+        let change = self.follow();
         self.maintain(coming);
+        change
     }
 
     /// Judges each observation again in the light of those that came after it.
     pub fn settle(&mut self) {
-        for index in 0..self.entries.len() {
-            let others = self.without(index);
-            let (old, new) = (self.entries[index].site, self.entries[index].site_given(others));
-            let pull = |site: Site| others.deviation.powi(2) / (others.deviation.powi(2) + site.noise);
-            let shift = |site: Site| pull(site) * (site.value - others.mean) / others.deviation;
-            if (pull(new) - pull(old)).abs() > 0.2 || (shift(new) - shift(old)).abs() > 0.5 {
-                self.precision.adjust(index, new.noise - old.noise, new.value - old.value);
-                self.entries[index].site = new;
-                self.schedule.count(false);
-            }
-        }
+        (0..self.entries.len()).for_each(|index| self.judge(index, false));
+        self.refresh_if_worn();
     }
 
     /// None until a value has been measured.
@@ -146,6 +183,19 @@ impl Surface {
         let (site, variance) = (self.entries[index].site, 1.0 / self.precision.diagonal(index));
         let mean = site.value - self.precision.weights()[index] * variance;
         Estimate { mean, deviation: (variance - site.noise).max(self.kernel.noise()).sqrt() }
+    }
+
+    /// Updates an observation's site, unless that would change little and it is not `revised`.
+    fn judge(&mut self, index: usize, revised: bool) {
+        let others = self.without(index);
+        let (old, new) = (self.entries[index].site, self.entries[index].site_given(others, self.design.stalls));
+        let pull = |site: Site| others.deviation.powi(2) / (others.deviation.powi(2) + site.noise);
+        let shift = |site: Site| pull(site) * (site.value - others.mean) / others.deviation;
+        if revised || (pull(new) - pull(old)).abs() > 0.2 || (shift(new) - shift(old)).abs() > 0.5 {
+            self.precision.adjust(index, new.noise - old.noise, new.value - old.value);
+            self.entries[index].site = new;
+            self.schedule.count(false);
+        }
     }
 
     fn is_informed(&self) -> bool {

@@ -7,9 +7,9 @@ use super::precision::Precision;
 use crate::behaviour::Feature;
 use crate::behaviour::stats::median;
 
-/// The kernel is fitted again once the measurements have grown by this share.
-const GROWTH: f64 = 0.3;
-/// However many there are, it is fitted again after this many windows full.
+/// A change of the surface is worth this many measurements toward the next fit.
+const STREAK: usize = 8;
+/// However many measurements there are, the kernel is fitted again after this many windows full.
 const LONGEST_INTERVAL: usize = 8;
 /// Beyond this, a setting changes nothing but the rounding errors.
 const SETTING_LIMITS: (f64, f64) = (-14.0, 5.0);
@@ -31,22 +31,36 @@ impl Schedule {
 
 impl Surface {
     pub(super) fn maintain(&mut self, coming: usize) {
-        let Schedule { measured, measured_when_tuned, edits } = self.schedule;
+        let Schedule { measured, measured_when_tuned, .. } = self.schedule;
         // In the midst of a large batch nobody is waiting for the result.
-        let growth = if coming > measured / 2 { 4.0 * GROWTH } else { GROWTH };
-        let interval =
-            ((measured_when_tuned as f64 * growth) as usize).clamp(1, LONGEST_INTERVAL * self.design.capacity);
-        if measured - measured_when_tuned >= interval {
+        let growth = self.design.growth * if coming > measured / 2 { 4.0 } else { 1.0 };
+        let interval = (measured_when_tuned as f64 * growth) as usize;
+        if measured - measured_when_tuned >= interval.clamp(1, LONGEST_INTERVAL * self.design.capacity) {
             self.tune();
-        } else if edits > 2 * self.design.capacity {
+        }
+        self.refresh_if_worn();
+    }
+
+    pub(super) fn refresh_if_worn(&mut self) {
+        if self.schedule.edits > 2 * self.design.capacity {
             self.lay_out();
             self.invert();
         }
     }
 
+    /// After the observations have been rewritten: the next fit comes as soon as it would for so few.
+    pub(super) fn start_over(&mut self) {
+        let trusted = self.entries.iter().filter(|entry| entry.observation.doubt < 0.3).count();
+        let since = self.schedule.measured - self.schedule.measured_when_tuned;
+        self.schedule.measured_when_tuned = self.schedule.measured_when_tuned.min(trusted.max(self.entries.len() / 4));
+        self.schedule.measured = self.schedule.measured_when_tuned + since + STREAK;
+        self.lay_out();
+        self.invert();
+    }
+
     /// Climbs the posterior by resilient propagation, which needs only the gradient's signs and so is not upset when
     /// the observations are judged again between its steps.
-    pub(super) fn tune(&mut self) {
+    fn tune(&mut self) {
         self.schedule.measured_when_tuned = self.schedule.measured;
         self.lay_out();
         let rounds = match self.entries.len() {
@@ -60,7 +74,7 @@ impl Surface {
             let gram = self.invert();
             let gradient = self.kernel.gradient(&self.axes, gram, &self.precision);
             for index in 0..self.entries.len() {
-                self.entries[index].site = self.entries[index].site_given(self.without(index));
+                self.entries[index].site = self.entries[index].site_given(self.without(index), self.design.stalls);
             }
             for (index, slope) in gradient.into_iter().enumerate() {
                 let turned = slope * previous[index] < 0.0;
