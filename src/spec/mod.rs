@@ -3,6 +3,7 @@
 mod amount;
 mod error;
 mod grid;
+pub mod import;
 mod keys;
 pub(crate) mod order;
 mod outside;
