@@ -155,6 +155,10 @@ fn folder_for(command: &[String]) -> PathBuf {
 }
 
 impl Choices {
+    pub fn has_filter(&self) -> bool {
+        self.only.is_some()
+    }
+
     /// What is given replaces what was recorded; parameters and policies are added after it.
     fn over(&self, mut options: Options) -> Result<Options> {
         let replace_by_name = |old: &mut Vec<String>, new: &[String]| {

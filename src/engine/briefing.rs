@@ -29,21 +29,9 @@ impl Briefing {
     /// Stale tasks count as still to do.
     pub fn new(sweep: Sweep, pools: Vec<Pool>, selection: &Selection, keep_going: bool) -> Result<Briefing> {
         let space = sweep.space.clone();
-        let attributes = pools.iter().map(attributes).collect();
-        let mut tasks = Tasks { sweep, pools, attributes };
+        let mut tasks = Tasks::new(sweep, pools);
         let mut experience = Experience::open(&mut tasks);
-        let mut steps = Vec::new();
-        for (id, step) in space.step_ids().zip(space.steps()) {
-            let columns = feature_names(step);
-            steps.push(StepPlan {
-                tasks: step.tasks,
-                pure: step.pure,
-                retries: step.retries,
-                restricted: step.restricted,
-                past: experience.recall(id, &columns, &mut tasks)?,
-                columns,
-            });
-        }
+        let steps = plans(&mut tasks, &mut experience)?;
         let mut scheduler = Scheduler::new(Setup {
             steps,
             links: space.links().to_vec(),
@@ -75,6 +63,29 @@ impl Briefing {
     }
 }
 
+/// The steps as a scheduler is told of them, each with its past.
+pub fn step_plans(tasks: &mut Tasks) -> Result<Vec<StepPlan>> {
+    let mut experience = Experience::open(tasks);
+    plans(tasks, &mut experience)
+}
+
+fn plans(tasks: &mut Tasks, experience: &mut Experience) -> Result<Vec<StepPlan>> {
+    let space = tasks.sweep.space.clone();
+    let mut steps = Vec::new();
+    for (id, step) in space.step_ids().zip(space.steps()) {
+        let columns = feature_names(step);
+        steps.push(StepPlan {
+            tasks: step.tasks,
+            pure: step.pure,
+            retries: step.retries,
+            restricted: step.restricted,
+            past: experience.recall(id, &columns, tasks)?,
+            columns,
+        });
+    }
+    Ok(steps)
+}
+
 fn feature_names(step: &Step) -> Vec<String> {
     step.columns.iter().cloned().chain(step.has_inputs.then(|| INPUT_BYTES.into())).collect()
 }
@@ -91,6 +102,10 @@ fn attributes(pool: &Pool) -> Vec<(String, String)> {
 }
 
 impl Tasks {
+    pub fn new(sweep: Sweep, pools: Vec<Pool>) -> Tasks {
+        Tasks { sweep, attributes: pools.iter().map(attributes).collect(), pools }
+    }
+
     pub fn resource_names(&self) -> Vec<String> {
         self.pools.iter().map(|pool| pool.name.clone()).collect()
     }

@@ -14,7 +14,7 @@ mod reports;
 mod signals;
 mod standing;
 
-pub use briefing::{Briefing, Tasks};
+pub use briefing::{Briefing, Tasks, step_plans};
 pub use driver::{Conclusion, Halt, Run};
 pub use news::News;
 pub use opening::opening;

@@ -99,6 +99,7 @@ impl Scheduler {
             rate: 0.0,
             urgent: None,
             hopeful: None,
+            kept: None,
             history: None,
         };
         job.work = step.learner.work(job.features.as_deref(), demand.estimate);
@@ -119,7 +120,8 @@ impl Scheduler {
         let least = job.demand.memory.unwrap_or(0).max(outgrown.map_or(0, |bytes| bytes + 1));
         let wanted = match outgrown {
             Some(bytes) => predicted.unwrap_or(bytes.saturating_mul(2)).max(bytes.saturating_add(bytes / 4)),
-            None => job.demand.memory.or(predicted).unwrap_or(0),
+            // A byte at least, so that a task which reserves all of a resource has it to itself.
+            None => job.demand.memory.or(predicted).unwrap_or(0).max(1),
         };
         job.reach.memory = 0;
         let mut largest = None;

@@ -5,6 +5,10 @@ use super::state::*;
 use super::{Order, Scheduler};
 use crate::facts::*;
 
+/// After a task of this many seconds its slot waits for the result to be published. Otherwise other work would take
+/// the slot at every link of a critical path.
+const WORTH_A_WAIT: f64 = 1.0;
+
 impl Scheduler {
     pub(super) fn resource_up(&mut self, id: ResourceId) {
         self.set_presence(id, Presence::Up);
@@ -133,7 +137,10 @@ impl Scheduler {
 
     pub(super) fn published(&mut self, task: Task) {
         if self.jobs.get(&task).is_some_and(|job| job.phase == Phase::Won) {
-            self.jobs.remove(&task);
+            if let Some(Job { kept: Some(id), share, .. }) = self.jobs.remove(&task) {
+                self.resources[id.index()].booked = self.resources[id.index()].booked.minus(share);
+                self.reseat(id);
+            }
             self.graph.complete(task, true);
         }
     }
@@ -162,6 +169,13 @@ impl Scheduler {
         job.phase = Phase::Won;
         for rival in job.attempts.clone() {
             self.stop(rival);
+        }
+        let job = &self.jobs[&task];
+        if job.downstream > 0.0 && usage.seconds > WORTH_A_WAIT {
+            let resource = &mut self.resources[attempt.resource.index()];
+            resource.booked = resource.booked.plus(job.share);
+            self.job(task).kept = Some(attempt.resource);
+            self.reseat(attempt.resource);
         }
         self.opening.pass();
         self.succeeded(task, id, attempt.resource);

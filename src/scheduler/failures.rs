@@ -207,7 +207,7 @@ impl Scheduler {
             }
             Fault::Command | Fault::Timeout => {
                 let (on_trial, retried) = (history.trial.is_some(), history.retries);
-                if on_trial && self.has_better_witness(task, resource) {
+                if on_trial && self.has_better_witness(mishap) {
                     return self.again(task, Choice::Elsewhere(resource));
                 }
                 self.close_trial(task, false);
@@ -274,16 +274,22 @@ impl Scheduler {
     }
 
     /// A second failure proves little on a resource that may be broken too, while one with a clean record is untried.
-    fn has_better_witness(&self, task: Task, resource: ResourceId) -> bool {
-        let (health, avoid) = (|id| &self.standing(task.step, id).health, &self.jobs[&task].reach.avoid);
-        let clean = |other| {
-            !avoid.contains(&other)
-                && health(other).streak.is_empty()
-                && (health(other).successes > 0 || health(other).failures == 0)
-        };
-        (health(resource).successes == 0 || !health(resource).is_open())
-            && avoid.len() < 6
-            && self.others(task).any(clean)
+    fn has_better_witness(&self, Mishap { task, resource, cause, .. }: Mishap) -> bool {
+        let (health, tried) = (&self.standing(task.step, resource).health, self.jobs[&task].reach.avoid.len());
+        let unconfirmed =
+            self.steps[task.step.index()].causes.kinds.get(&cause).is_some_and(|kind| kind.confirmed == 0);
+        let doubtful = health.successes == 0 || health.streak.len() > 1 || (unconfirmed && tried < 4);
+        doubtful && tried < 8 && self.has_clean_witness(task)
+    }
+
+    /// Whether a resource that the task has not failed on has not been failing at all.
+    fn has_clean_witness(&self, task: Task) -> bool {
+        self.others(task).any(|other| {
+            let health = &self.standing(task.step, other).health;
+            !self.jobs[&task].reach.avoid.contains(&other)
+                && health.streak.is_empty()
+                && (health.successes > 0 || health.failures == 0)
+        })
     }
 
     /// The chance of a resource's streak of failures if it were like the others.
@@ -291,7 +297,7 @@ impl Scheduler {
         let (causes, health) = (&self.steps[step.index()].causes, &self.standing(step, resource).health);
         let (failures, successes) = (causes.failures - health.failures, causes.successes - health.successes);
         let rate = (f64::from(failures) + 1.0) / (f64::from(failures) + f64::from(successes) + 4.0);
-        rate.max(0.1).powi(health.streak.len() as i32)
+        if rate > 0.8 { 1.0 } else { rate.max(0.1).powi(health.streak.len() as i32) }
     }
 
     fn count_failure(&mut self, mishap: Mishap, fault: Fault) {
@@ -454,23 +460,22 @@ impl Scheduler {
         if health.is_shut() {
             return Verdict::Refund;
         }
-        let (tried, on_trial) = causes
-            .kinds
-            .get(&cause)
-            .map_or((u32::MAX, false), |kind| (kind.confirmed + kind.refuted + kind.trials, kind.trials > 0));
-        let novel = tried < 2 && causes.fruitless < 5 + causes.failures / 16;
+        let unknown = Cause::default();
+        let kind = causes.kinds.get(&cause).unwrap_or(&unknown);
+        let cleared = health.successes > successes;
+        let last_word = self.window.is_empty() || self.resources[resource.index()].presence == Presence::Down;
+        let novel = kind.confirmed + kind.refuted + kind.trials < 2 && causes.fruitless < 5 + causes.failures / 16;
         let accused = health.gate == Gate::Paused && (health.trials < 2 || health.refuted > 0);
-        if novel || accused || self.is_local(task.step, cause) {
+        let unexplained = last_word && !cleared && kind.refuted > kind.confirmed;
+        if novel || accused || unexplained || self.is_local(task.step, cause) {
             return Verdict::Try;
         }
-        let common = causes.failures > 2 * causes.successes && health.streak.len() < 2;
-        let last_word = self.window.is_empty() || self.resources[resource.index()].presence == Presence::Down;
-        let hopeless = causes.successes == 0 && causes.fruitless >= 2 && self.plausibility(task.step, resource) > 0.3;
-        if !on_trial && health.trials == 0 && (health.successes > successes || common || hopeless || last_word) {
-            Verdict::Fail
-        } else {
-            Verdict::Wait
+        if kind.trials > 0 || health.trials > 0 {
+            return Verdict::Wait;
         }
+        let common = causes.failures > 2 * causes.successes && health.streak.len() < 2 && kind.confirmed > 0;
+        let hopeless = causes.successes == 0 && !self.has_clean_witness(task);
+        if cleared || common || hopeless || last_word { Verdict::Fail } else { Verdict::Wait }
     }
 
     fn shut_out(&mut self, step: StepId, resource: ResourceId) {
@@ -495,9 +500,7 @@ impl Scheduler {
 
     pub(super) fn announce_distrust(&mut self, resource: ResourceId) {
         let distrusted = |step| self.graph.counts(step).pending > 0 && self.standing(step, resource).health.is_shut();
-        if self.attempts.is_empty() | (self.resources[resource.index()].active == 0.0)
-            && self.step_ids().any(distrusted)
-        {
+        if self.resources[resource.index()].active == 0.0 && self.step_ids().any(distrusted) {
             self.orders.push(Order::Tell(Notice::Distrusted(resource)));
         }
     }

@@ -168,7 +168,7 @@ impl Learner {
     }
 
     pub fn memory(&self, features: Option<&[Feature]>) -> Option<u64> {
-        features.map_or(Some(self.summary.largest_peak), |features| self.description.memory(features, None))
+        features.and_then(|features| self.description.memory(features, None)).or(Some(self.summary.largest_peak))
     }
 
     /// Too few runs are known to rank tasks by.

@@ -9,7 +9,7 @@ mod discover;
 mod execute;
 mod failures;
 mod forecast;
-mod graph;
+pub(crate) mod graph;
 mod learning;
 mod messages;
 mod monitor;

@@ -25,6 +25,7 @@ pub struct Setup {
     pub seed: u64,
 }
 
+#[derive(Clone)]
 pub struct StepPlan {
     pub tasks: u32,
     pub pure: bool,

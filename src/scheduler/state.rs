@@ -165,6 +165,8 @@ pub struct Job {
     /// Its places among the tasks that deserve a replica ahead of waiting work, and on an idle slot.
     pub urgent: Option<f64>,
     pub hopeful: Option<f64>,
+    /// The resource that keeps its share until it is published, for what is then released.
+    pub kept: Option<ResourceId>,
     pub history: Option<Box<History>>,
 }
 

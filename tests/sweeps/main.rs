@@ -9,3 +9,4 @@ mod project;
 mod racing;
 mod resuming;
 mod running;
+mod simulating;
