@@ -94,9 +94,8 @@ impl Space {
         }
         if varies && last.len() == tasks as usize {
             let error = site.error(format!("no two tasks differ in `{name}` alone, so none follows another"));
-            return Err(
-                error.help(format!("zip with `{name}`, or derive from it, the values that change along with it"))
-            );
+            let help = format!("zip with `{name}` the values that change along with it, or leave them out of `per`");
+            return Err(error.help(help));
         }
         Ok(Some(Link::between(step, step, Grouping::each(tasks), Grouping::listed(before))))
     }

@@ -64,11 +64,7 @@ impl Space {
         for part in
             read.iter().map(|&slot| piece.block.part(grid, [slot])).filter(|part| tried.insert(part.axes.clone()))
         {
-            let all_numbers = part
-                .assignments
-                .iter()
-                .all(|of| matches!(of.rule, Rule::Pick { values: Values::Sequence(_), when: None, .. }));
-            let budget = if all_numbers { SPREAD } else { MAX_TRIED };
+            let budget = if part.assignments.iter().all(|of| is_uniform(&of.rule)) { SPREAD } else { MAX_TRIED };
             self.try_along(piece, &whole, &part.axes, allowance, budget, |point| {
                 let novel = read.iter().filter(|&&slot| kinds.insert((slot, point[slot].as_ref().map(kind)))).count();
                 if novel > 0 { rehearse(point) } else { Ok(()) }
@@ -101,14 +97,26 @@ impl Space {
     }
 }
 
+/// Whether a spread of its values is sure to show every kind that matters.
+fn is_uniform(rule: &Rule) -> bool {
+    match rule {
+        Rule::Pick { values: Values::Sequence(_), when: None, .. } => true,
+        Rule::Pick { values: Values::Listed(values), when: None, .. } => {
+            values.iter().all(|v| kind(v) == kind(&values[0]))
+        }
+        _ => false,
+    }
+}
+
 /// What the rules for quoting and for paths can tell apart: how a value starts, and which punctuation it holds.
 fn kind(value: &Value) -> impl Hash + Eq + use<> {
     let mark = |byte: u8| match byte {
-        b'1'..=b'9' => b'0',
+        b'0'..=b'9' => b'0',
         _ if byte.is_ascii_alphabetic() => b'a',
         _ => byte.min(127),
     };
     let bytes = value.as_str().as_bytes();
     let marks = bytes.iter().fold(0u128, |marks, &byte| marks | 1 << mark(byte));
-    (marks, bytes.first().copied(), value.number().is_some(), bytes.windows(2).any(|pair| pair == b".."))
+    let start = bytes.first().map(|&byte| (mark(byte), byte == b'0'));
+    (marks, start, value.number().is_some(), bytes.windows(2).any(|pair| pair == b".."))
 }

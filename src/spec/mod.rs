@@ -84,13 +84,15 @@ impl Spec {
         let steps = drafts.iter().map(|draft| StepSpec::read(draft, &vocabulary, resources.as_deref(), &mut reading));
         let steps = steps.collect::<Result<_, _>>()?;
 
+        // The mappings of a union often share a list, and with it a note.
+        let notes = reading.notes.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
         let mut hasher = Xxh3::new();
         let typed = [env!("CARGO_PKG_VERSION"), &source.text]
             .into_iter()
             .chain(overrides.parameters.iter().map(String::as_str));
         hasher.update(&fingerprint(typed.map(Some)).to_le_bytes());
         reading.outside.hash_into(&mut hasher);
-        Ok(Spec { resources, policy, notes: reading.notes, grid, steps, vocabulary, digest: hasher.digest() })
+        Ok(Spec { resources, policy, notes, grid, steps, vocabulary, digest: hasher.digest() })
     }
 }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::sample::{MAX_DRAWN, Sample};
+use super::sample::{MAX_DRAWN, MAX_DRAWN_BYTES, Sample};
+use super::table::Cells;
 use super::values::{Declaration, Supply, Values, fingerprint};
 use super::written::Written;
 use super::yaml::Node;
 use super::{Reading, SpecError, keys};
-use crate::expr::{Distribution, Expr, Names};
+use crate::expr::{Expr, Names};
 
 #[derive(Clone, Debug, Default)]
 pub struct Product {
@@ -129,7 +130,9 @@ impl Shape<'_> {
         let coordinates = match (drawn.first(), self.sample) {
             (None, _) => Vec::new(),
             (Some(&first), None) => {
-                let error = declared[first].values.error(format!("`{}` is drawn at random, but how often?", names[0]));
+                let error = declared[first]
+                    .values
+                    .error(format!("`{}` is a distribution, but the spec has no `sample`", names[0]));
                 return Err(error.help("add `sample: {count: 64}` at the top level of the spec"));
             }
             (_, Some((sample, node))) if u64::from(sample.count) * names.len() as u64 > MAX_DRAWN => {
@@ -139,14 +142,22 @@ impl Shape<'_> {
         };
         self.drew |= !drawn.is_empty();
         let mut coordinates = coordinates.into_iter();
-        let mut draws = |distribution: Distribution| -> Values {
-            let units = coordinates.next().into_iter().flatten();
-            Values::Texts(Arc::new(units.map(|unit| distribution.at(unit)).collect()))
-        };
-        let values = supplies.into_iter().map(|supply| match supply {
-            Supply::Fixed(values) => values,
-            Supply::Drawn(distribution) => draws(distribution),
+        let values = supplies.into_iter().zip(declared).map(|(supply, declared)| match supply {
+            Supply::Fixed(values) => Ok(values),
+            Supply::Drawn(distribution) => {
+                let mut cells = Cells::default();
+                for unit in coordinates.next().into_iter().flatten() {
+                    cells.push(distribution.at(unit).as_str());
+                    if cells.bytes() > MAX_DRAWN_BYTES {
+                        let limit = MAX_DRAWN_BYTES >> 30;
+                        return Err(declared
+                            .values
+                            .error(format!("these draws pass the limit of {limit} GiB of text")));
+                    }
+                }
+                Ok(Values::Texts(Arc::new(cells)))
+            }
         });
-        Ok((values.collect(), drawn))
+        Ok((values.collect::<Result<_, _>>()?, drawn))
     }
 }

@@ -90,7 +90,7 @@ fn words(items: &[Node], texts: &mut Texts) -> Result<Vec<Written<Argument>>, Sp
     items.iter().enumerate().map(word).collect()
 }
 
-/// A list is taken as it is if it ends in the option that introduces a script; otherwise `-c` is added.
+/// `-c` is added unless the last word introduces a script already.
 fn shell(node: &Node) -> Result<Vec<String>, SpecError> {
     let mut words: Vec<String> = match &node.kind {
         Kind::List(items) => {
@@ -98,7 +98,7 @@ fn shell(node: &Node) -> Result<Vec<String>, SpecError> {
         }
         _ => node.scalar("a shell and its options")?.split_whitespace().map(String::from).collect(),
     };
-    let (Some(program), Some(last)) = (words.first(), words.last()) else {
+    let Some(last) = words.last() else {
         return Err(node.error("no shell is named"));
     };
     if words.iter().any(|word| word.contains("{{") || word.contains('\0')) {
@@ -106,7 +106,8 @@ fn shell(node: &Node) -> Result<Vec<String>, SpecError> {
     }
     let short_option = last.starts_with('-') && !last.starts_with("--");
     // To a shell `-e` means "stop at an error"; to Perl, Ruby, Julia and R it is what `-c` is to the rest.
-    let takes_script = short_option && (last.ends_with('c') || last == "-e" && !program.ends_with("sh"));
+    let takes_script =
+        short_option && (last.ends_with('c') || last == "-e" && !words.iter().any(|word| word.ends_with("sh")));
     if !takes_script {
         words.push("-c".into());
     }

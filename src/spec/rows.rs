@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use super::product::{Axis, Parameter, Product};
-use super::table::Table;
+use super::table::{Table, is_number};
 use super::values::Values;
 use super::vocabulary::check_column;
 use super::yaml::Node;
 use super::{Reading, SpecError};
+
+/// The most columns that are remarked on. More would mostly be about the same rows.
+const MAX_DOUBTS: usize = 3;
 
 /// Where the table's rows stand, for errors.
 #[derive(Clone, Debug)]
@@ -45,13 +48,11 @@ pub(super) fn read(
     if columns.is_empty() {
         return Ok((Product::default(), names, rows));
     }
-    for (name, column) in names.iter().zip(&columns) {
-        let cells = || (0..column.len()).filter_map(|row| Some((row, column.stored(row)?)));
-        if let Some((row, cell)) = cells().find(|(_, cell)| has_decimal_comma(cell)) {
-            let place = rows.place(row);
-            reading.notes.push(format!("{place}: `{name}` is `{cell}`, which is passed on as text; if it is a number, write it with a decimal point and no commas"));
-        }
-    }
+    let doubts = names.iter().zip(&columns).filter_map(|(name, column)| {
+        let (row, doubt) = doubt(column)?;
+        Some(format!("{}: `{name}` is `{}`, {doubt}", rows.place(row), column.stored(row)?))
+    });
+    reading.notes.extend(doubts.take(MAX_DOUBTS));
     let (axis, repeated) = Axis::over(&columns.iter().collect::<Vec<_>>());
     if let Some(row) = repeated {
         let (all, place) = (rows.lines.len(), rows.place(row));
@@ -62,6 +63,26 @@ pub(super) fn read(
     }
     let parameters = columns.into_iter().zip(0..).map(|(values, slot)| Parameter { slot, axis: 0, values, when: None });
     Ok((Product { axes: vec![axis], parameters: parameters.collect() }, names, rows))
+}
+
+/// A row whose cell may not mean what it is taken for. It is used all the same, because it may.
+fn doubt(column: &Values) -> Option<(u32, &'static str)> {
+    let (rows, last, cell) = (0..column.len(), column.len() - 1, |row| column.stored(row).unwrap_or(""));
+    if let Some(row) = rows.clone().find(|&row| has_decimal_comma(cell(row))) {
+        return Some((
+            row,
+            "which is passed on as text; if it is a number, write it with a decimal point and no commas",
+        ));
+    }
+    if ["total", "totals", "grand total"].contains(&cell(last).trim_end_matches(':').to_lowercase().as_str()) {
+        return Some((last, "and that row is run like any other; remove it if it only sums up the table"));
+    }
+    let alone_is_text = |&odd: &u32| {
+        let is_text = !cell(odd).is_empty() && !is_number(cell(odd));
+        is_text && last >= 2 && rows.clone().all(|row| row == odd || is_number(cell(row)))
+    };
+    let odd = [0, last].into_iter().find(alone_is_text)?;
+    Some((odd, "where all other rows have numbers; remove the row if it holds units or a remark"))
 }
 
 fn has_decimal_comma(cell: &str) -> bool {

@@ -12,6 +12,8 @@ use super::{SpecError, keys, units};
 
 /// The most values drawn: the count times the number of distributions.
 pub const MAX_DRAWN: u64 = 100_000_000;
+/// The most text drawn for one parameter.
+pub const MAX_DRAWN_BYTES: usize = 2 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {

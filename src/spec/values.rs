@@ -10,7 +10,7 @@ use super::table::Cells;
 use super::written::Written;
 use super::yaml::{Entry, Kind, Node};
 use super::{Outside, SpecError, keys};
-use crate::expr::{Distribution, Form, Sequence, Value};
+use crate::expr::{self, Distribution, Form, Sequence, Value};
 
 /// The most points in a sweep. A task's index must fit 32 bits.
 pub const MAX_POINTS: u64 = 4_000_000_000;
@@ -117,7 +117,7 @@ impl<'a> Declaration<'a> {
             Kind::List(items) => return self.listed(items).map(Supply::Fixed),
             _ => node.scalar("a list, a range or a constant")?,
         };
-        Ok(Supply::Fixed(match Written::new(text, &node.site, Form::parse)?.parsed {
+        Ok(Supply::Fixed(match Written::new(text, &node.site, form)?.parsed {
             Form::Distribution(distribution) => return Ok(Supply::Drawn(distribution)),
             Form::Constant(value) => Values::Listed([value].into()),
             Form::Sequence(sequence) if sequence.len() > MAX_POINTS => {
@@ -126,7 +126,7 @@ impl<'a> Declaration<'a> {
                 );
             }
             // Short ones are spelled out once, which makes filters faster.
-            Form::Sequence(sequence) if sequence.len() <= 4096 => {
+            Form::Sequence(sequence) if sequence.len() <= 1 << 16 => {
                 Values::Listed((0..sequence.len()).map(|row| sequence.nth(row)).collect())
             }
             Form::Sequence(sequence) => Values::Sequence(sequence),
@@ -153,5 +153,19 @@ impl<'a> Declaration<'a> {
         }
         let values = items.iter().map(|item| item.scalar("a single value").map(Value::new));
         values.collect::<Result<_, _>>().map(Values::Listed)
+    }
+}
+
+/// Text that was pasted from a page may have no-break spaces, which must not turn a range into a constant.
+fn form(text: &str) -> Result<Form, expr::Error> {
+    match Form::parse(text) {
+        // Two spaces are as many bytes as one of those, so the places of errors stay right.
+        Ok(Form::Constant(_)) | Err(_) if text.contains('\u{a0}') => {
+            match Form::parse(&text.replace('\u{a0}', "  "))? {
+                Form::Constant(_) => Ok(Form::Constant(Value::new(text))),
+                form => Ok(form),
+            }
+        }
+        outcome => outcome,
     }
 }

@@ -84,6 +84,19 @@ fn an_empty_cell_is_absent_and_a_decimal_comma_is_pointed_out() {
 }
 
 #[test]
+fn rows_of_units_or_totals_are_pointed_out() {
+    let notes = |rows| load_with("table: t.csv\nrun: x", &[("t.csv", rows)]).spec().notes.join("\n");
+    assert!(notes("k,t\n,ms\na,1\nb,2\n").starts_with("t.csv:2: `t` is `ms`"));
+    assert!(notes("k,t\na,1\nb,2\nTotal,3\n").starts_with("t.csv:4: `k` is `Total`"));
+    assert_eq!(notes("k,t\na,1\nb,auto\nc,3\n"), "");
+}
+
+#[test]
+fn a_pasted_range_is_still_a_range() {
+    assert_eq!(of("parameters: {a: 1..3\u{a0}by\u{a0}2, b: x\u{a0}y}"), ["a=1 b=x\u{a0}y", "a=3 b=x\u{a0}y"]);
+}
+
+#[test]
 fn lists_are_crossed_with_every_draw() {
     let drawn = of("parameters:\n  x: uniform(0, 1)\nsample: {count: 3}");
     let crossed: Vec<_> = drawn.iter().flat_map(|x| [format!("{x} k=a"), format!("{x} k=b")]).collect();

@@ -24,12 +24,12 @@ impl Cells {
         self.ends.is_empty()
     }
 
-    pub fn get(&self, index: usize) -> &str {
-        &self.text[self.bounds(index)]
+    pub fn bytes(&self) -> usize {
+        self.text.len()
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
-        (0..self.len()).map(|index| self.get(index))
+    pub fn get(&self, index: usize) -> &str {
+        &self.text[self.bounds(index)]
     }
 
     fn bounds(&self, index: usize) -> Range<usize> {

@@ -52,6 +52,8 @@ struct Outline {
     numbers: usize,
     /// Whether some cell could not well be a column's name.
     prose: bool,
+    /// Whether it is marked as no part of the table: a comment, or Excel's `sep=`.
+    remark: bool,
     after_blank: bool,
 }
 
@@ -72,6 +74,7 @@ fn sample(text: &str, separator: u8) -> Vec<Outline> {
             filled: filled().count(),
             numbers: filled().filter(|(_, cell)| is_number(cell)).count(),
             prose: filled().any(|(_, cell)| cell.contains([' ', ':', '#']) || cell.starts_with(char::is_numeric)),
+            remark: ["# ", "sep="].iter().any(|mark| text[start..].starts_with(mark)),
             after_blank: std::mem::take(&mut after_blank) || text[..start].ends_with("\n\n"),
         });
         if rows.len() == SAMPLE {
@@ -81,14 +84,15 @@ fn sample(text: &str, separator: u8) -> Vec<Outline> {
     rows
 }
 
-pub(super) fn is_number(cell: &str) -> bool {
+/// With a decimal point or a decimal comma.
+pub fn is_number(cell: &str) -> bool {
     cell.contains(|letter: char| letter.is_ascii_digit()) && cell.replace(',', ".").parse::<f64>().is_ok()
 }
 
 /// How many rows stand above the header.
 fn title_length(rows: &[Outline]) -> usize {
     let width = rows.iter().map(|row| row.width).max().unwrap_or(0);
-    let lone = |row: &&Outline| row.filled == 1 && row.width < width;
+    let lone = |row: &&Outline| row.filled == 1 && (row.width < width || row.remark);
     let lone_cells = rows.iter().take_while(lone).count();
     // Any other title is known by the blank row that sets it off from a row of names.
     let Some(below) = rows.iter().skip(1).position(|row| row.after_blank).map(|at| at + 1) else { return lone_cells };

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 pub use cells::Cells;
 use csv::StringRecord;
+pub(super) use layout::is_number;
 
 use super::{Source, SpecError};
 
@@ -89,7 +90,7 @@ impl Table {
             self.header.push(name.into());
             self.columns.push(Cells::default());
         }
-        if self.header.iter().all(|name| layout::is_number(name)) {
+        if self.header.iter().all(|name| is_number(name)) {
             return Err(("the table starts with values, not names".into(), "add a first row that names the columns"));
         }
         Ok(record.iter().map(|name| !tidy(name).is_empty()).collect())
@@ -199,6 +200,7 @@ mod tests {
     #[test]
     fn a_single_column_may_have_a_title_or_a_gap() {
         assert_eq!(rows("Runs for March\n\nx\na\nb\n"), ["x", "a", "b"]);
+        assert_eq!(rows("sep=,\n# Source: us\nx\na\nb\n"), ["x", "a", "b"]);
         assert_eq!(rows("x\n\na\nb\n"), ["x", "a", "b"]);
     }
 

@@ -1,5 +1,6 @@
 //! YAML as a tree whose scalars keep their spelling and whose nodes know their place.
 
+mod guards;
 mod read;
 mod site;
 mod slips;

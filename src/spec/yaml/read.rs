@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, Visitor};
 
+use super::guards::{refuse_deep_brackets, refuse_repeated_anchors, too_deep};
 use super::{Entry, Kind, MAX_BYTES, MAX_DEPTH, MAX_NODES, Node, Site, slips};
 use crate::spec::{Source, SpecError};
 
@@ -18,6 +19,7 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Node, SpecError> {
     let yaml = || serde_yaml::Deserializer::from_str(&source.text);
     let mut survey = Survey::default();
     survey.deserialize(yaml()).map_err(|error| slips::explain(source, &error, survey.refusal.take()))?;
+    refuse_repeated_anchors(source)?;
     let mut reader = Reader { source, shapes: &survey.shapes, next: 0, refusal: None };
     if let [Shape::Void] = survey.shapes[..] {
         return Ok(Node { kind: Kind::Empty, site: Site::node(source, 0) });
@@ -31,26 +33,6 @@ pub(super) fn offset_of(source: &Source, node: u32) -> usize {
     let mut survey = Survey { stop_at: Some(node), ..Survey::default() };
     let outcome = survey.deserialize(serde_yaml::Deserializer::from_str(&source.text));
     outcome.err().and_then(|error| error.location()).map_or(0, |location| location.index())
-}
-
-/// libyaml's time grows with the square of the depth of brackets, and it scans them all before anyone may object.
-fn refuse_deep_brackets(source: &Source) -> Result<(), SpecError> {
-    // Far above `MAX_DEPTH`, because unmatched brackets in commands and comments count too.
-    const MAX_OPEN: usize = 2000;
-    let mut open = 0usize;
-    for (offset, byte) in source.text.bytes().enumerate() {
-        match byte {
-            b'[' | b'{' if open == MAX_OPEN => return Err(SpecError::at(source, offset..offset + 1, too_deep())),
-            b'[' | b'{' => open += 1,
-            b']' | b'}' => open = open.saturating_sub(1),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn too_deep() -> String {
-    format!("this is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 #[derive(Clone, Copy, PartialEq)]

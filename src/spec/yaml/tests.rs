@@ -65,6 +65,12 @@ fn a_repeated_key_shows_both_places() {
 }
 
 #[test]
+fn a_repeated_anchor_is_refused_but_ampersands_in_text_are_not() {
+    refused("a: &x 1\nb: &x 2\nc: &y 3\nd: *x\n", &["s.yaml:2:4", "anchor `x` is repeated"]);
+    assert_eq!(texts(read("a: &x 1\nb: f(&x, &x) # &x\nc: *x\n").get("c").unwrap()), ["1"]);
+}
+
+#[test]
 fn usual_slips_get_advice() {
     refused("a: 1\nrun: {{x}} --fast\n", &["s.yaml:2", "starts with `{{` in quotes"]);
     refused("a: 1\nrun: {{x}}\n", &["s.yaml:2:6", "starts with `{{` in quotes"]);
