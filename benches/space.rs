@@ -78,10 +78,10 @@ fn main() -> Result<()> {
     (0..ROWS).try_for_each(|row| writeln!(table, "{row},data/s{row:07}.fq,0.{:03},k{}", row % 997, row % 7))?;
     table.flush()?;
     println!("{:<32}{:>12}{:>10}{:>9}{:>14}", format!("best of {ROUNDS}"), "tasks", "load", "peak", "task and id");
-    for case in 0..CASES.len() {
+    for (number, case) in CASES.iter().enumerate() {
         let status =
-            Command::new(std::env::current_exe()?).args(["--case", &case.to_string()]).arg(folder.path()).status()?;
-        ensure!(status.success(), "the case `{}` failed", CASES[case].name);
+            Command::new(std::env::current_exe()?).args(["--case", &number.to_string()]).arg(folder.path()).status()?;
+        ensure!(status.success(), "the case `{}` failed", case.name);
     }
     Ok(())
 }
