@@ -1,9 +1,9 @@
 //! `sweepstake import`: prints the spec that matches another tool's sweep.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::report::console::say;
 use crate::spec::{Source, import};
 
 /// Print the spec for a Weights & Biases sweep or a Hydra multirun
@@ -29,8 +29,7 @@ impl Args {
             Some(file) => import::from_file(&Source::read(file)?, &self.command, self.count)?,
             None => import::from_hydra_command(&self.command, self.count)?,
         };
-        imported.notes.iter().for_each(|note| eprintln!("note: {note}"));
-        std::io::stdout().write_all(imported.text.as_bytes())?;
-        Ok(ExitCode::SUCCESS)
+        imported.notes.iter().for_each(|note| say(format!("note: {note}")));
+        super::print(imported.text)
     }
 }

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 
 use crate::expr::Script;
+use crate::report::console::say;
 
 const SPEC: &str = r#"# Every combination of these values is one task.
 parameters:
@@ -44,7 +45,7 @@ impl Args {
             }
             written => written.with_context(|| format!("cannot write {name}"))?,
         }
-        eprintln!("Wrote {name}. Run it with: {}", Script::join(["sweepstake", "run", &name]));
+        say(format!("Wrote {name}. Run it with: {}", Script::join(["sweepstake", "run", &name])));
         Ok(ExitCode::SUCCESS)
     }
 }

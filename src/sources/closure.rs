@@ -14,6 +14,8 @@ use super::shell;
 
 /// Mentions are looked for in this much of a file.
 const MAX_SCANNED_BYTES: u64 = 8 << 20;
+/// Words that differ from task to task would otherwise fill the memory.
+const MAX_REMEMBERED_WORDS: usize = 10_000;
 /// Where projects keep code that a build or an installation puts on the search path.
 const USUAL_FOLDERS: [&str; 4] = ["", "src", "lib", "include"];
 
@@ -35,7 +37,7 @@ impl Seeds {
 pub struct Closure {
     pub files: BTreeSet<String>,
     /// The search path, if some file imports a module whose name it computes.
-    computed_imports: Option<Vec<String>>,
+    computed_imports: Option<Arc<[String]>>,
 }
 
 pub struct Finder {
@@ -44,12 +46,14 @@ pub struct Finder {
     globs: FxHashMap<String, Vec<String>>,
     mentions: FxHashMap<Source, Arc<[Mention]>>,
     closures: FxHashMap<Seeds, Arc<Closure>>,
+    /// The files that a word of a command gives when it is imported along a search path.
+    named_modules: FxHashMap<(Arc<[String]>, String), Vec<Source>>,
 }
 
 impl Finder {
     pub fn new(folder: Folder) -> Self {
-        let (contents, globs, mentions, closures) = Default::default();
-        Self { folder, contents, globs, mentions, closures }
+        let (contents, globs, mentions, closures, named_modules) = Default::default();
+        Self { folder, contents, globs, mentions, closures, named_modules }
     }
 
     /// Forgets what may no longer hold. Returns whether any closure may differ now.
@@ -60,6 +64,7 @@ impl Finder {
             self.contents.clear();
             self.globs.clear();
             self.closures.clear();
+            self.named_modules.clear();
         }
         moved
     }
@@ -73,10 +78,23 @@ impl Finder {
         {
             // The name of such a module is likely to be among the arguments.
             for word in mentions::tokens(command).filter(|word| word.starts_with(char::is_alphabetic)) {
-                folders.iter().for_each(|base| _ = self.import(base, word, &mut seeds.files));
+                self.named_module(folders, word).into_iter().for_each(|source| add(&mut seeds.files, source));
             }
         }
         seeds
+    }
+
+    fn named_module(&mut self, folders: &Arc<[String]>, word: &str) -> Vec<Source> {
+        let key = (folders.clone(), word.to_owned());
+        if let Some(files) = self.named_modules.get(&key) {
+            return files.clone();
+        }
+        let mut files = Vec::new();
+        folders.iter().for_each(|base| _ = self.import(base, word, &mut files));
+        if self.named_modules.len() < MAX_REMEMBERED_WORDS {
+            self.named_modules.insert(key, files.clone());
+        }
+        files
     }
 
     pub fn closure(&mut self, seeds: &Seeds) -> Arc<Closure> {

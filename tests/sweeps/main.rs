@@ -10,3 +10,4 @@ mod racing;
 mod resuming;
 mod running;
 mod simulating;
+mod starting;
