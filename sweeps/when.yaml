@@ -4,6 +4,7 @@ parameters:
   key: {values: [1, 2], when: 'order == "numeric"'}
 inputs: [data/planets.csv]
 pure: true
-run: tail -n +2 data/planets.csv | sort -t, {{flag("-n", order == "numeric")}} {{flag("-k", key)}} | sed -n '1s/^/first: /p'
+run: |
+  tail -n +2 data/planets.csv | sort -t, {{flag("-n", order == "numeric")}} {{flag("-k", key)}} | sed -n '1s/^/first: /p'
 metrics:
   first: 'first: (\w+)'

@@ -1,12 +1,14 @@
 //! An attempt between its launch and the scheduler's word on how it went.
 
-use crate::facts::{Exit, Outcome, Usage};
+use crate::facts::{Exit, Outcome, ResourceId, Usage};
 use crate::store::{End, Start};
 
 pub struct Flight {
     pub start: Start,
     /// Its number among the attempts of its task.
     pub ordinal: u32,
+    /// For a replica, where the attempt that it races runs.
+    pub rival_resource: Option<ResourceId>,
     /// On the engine's clock.
     pub started: Option<f64>,
     /// With the tail of its stderr. The outcome is filled in later.

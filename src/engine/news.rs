@@ -14,7 +14,7 @@ pub enum News {
         stderr_tail: String,
         out: Option<PathBuf>,
     },
-    /// A replica won, after `seconds`, against an attempt that had run for `rival_seconds`.
+    /// A replica won, after `seconds`, against an attempt that had a start of `rival_seconds`.
     Overtaken {
         label: String,
         resource: String,

@@ -8,7 +8,7 @@ use super::driver::{Chore, Engine};
 use super::flight::{Flight, unreported_end};
 use super::keeper::Job;
 use super::news::News;
-use crate::facts::{AttemptId, Exit, Kind, Outcome, ResourceId, Task};
+use crate::facts::{AttemptId, Choice, Exit, Kind, Outcome, ResourceId, Task};
 use crate::protocol::Request;
 use crate::scheduler::{Failure, FitJob, Notice, Order};
 use crate::store::{End, Recipe, Record, Start, unix_seconds};
@@ -80,7 +80,11 @@ impl Engine {
             start.kind = Kind::Retry;
         }
         let prepared = self.prepare(&mut start, ordinal);
-        self.flights.insert(attempt, Flight { start, ordinal, started: None, end: None });
+        let rival_resource = match start.grounds.choice {
+            Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
+            _ => None,
+        };
+        self.flights.insert(attempt, Flight { start, ordinal, rival_resource, started: None, end: None });
         match prepared {
             Ok(launch) => self.ask(attempt, &Request::Launch(launch)),
             Err(error) => {
@@ -102,14 +106,16 @@ impl Engine {
 
     /// True if it released the task's dependants at once.
     fn conclude(&mut self, attempt: AttemptId, outcome: Outcome) -> bool {
-        let Some(Flight { start, started, end, .. }) = self.flights.remove(&attempt) else { return false };
+        let Some(Flight { start, started, end, rival_resource, .. }) = self.flights.remove(&attempt) else {
+            return false;
+        };
         let seconds = self.now() - started.unwrap_or(self.now());
         let cut_off = || (unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());
         let (mut end, stderr_tail) = end.unwrap_or_else(cut_off);
         end.outcome = outcome;
         let (task, name) = (start.place, start.has_out.then(|| self.tasks.sweep.result_name(start.place)));
         match outcome {
-            Outcome::Won if start.kind == Kind::Replica => self.show_race(&start, &end),
+            Outcome::Won => self.show_race(&start, &end, rival_resource),
             Outcome::Failed(_) => self.show_failure(&start, &end, stderr_tail),
             _ => {}
         }
@@ -146,20 +152,16 @@ impl Engine {
         }
     }
 
-    fn show_race(&self, winner: &Start, end: &End) {
-        if self.tally.replicas.won >= MOST_RACES_SHOWN {
-            return;
-        }
-        let rivals = self.flights.values().filter(|flight| flight.start.place == winner.place);
-        if let Some(rival) = rivals.min_by_key(|flight| flight.start.attempt)
-            && let Some(started) = rival.started
+    fn show_race(&self, winner: &Start, end: &End, rival_resource: Option<ResourceId>) {
+        if let (Choice::Replica { elapsed, .. }, Some(rival_resource)) = (winner.grounds.choice, rival_resource)
+            && self.tally.replicas.won < MOST_RACES_SHOWN
         {
             self.tell(News::Overtaken {
                 label: self.tasks.sweep.space.label(winner.place),
                 resource: self.resource_name(winner.resource),
                 seconds: end.usage.seconds,
-                rival_resource: self.resource_name(rival.start.resource),
-                rival_seconds: self.now() - started,
+                rival_resource: self.resource_name(rival_resource),
+                rival_seconds: elapsed.into(),
             });
         }
     }

@@ -48,7 +48,7 @@ impl Console {
             News::Note(note) => format!("note: {}", printable(&note)),
             News::Warning(warning) => format!("warning: {}", printable(&warning)),
             News::Overtaken { label, resource, seconds, rival_resource, rival_seconds } => printable(&format!(
-                "overtaken: {label} had run for {} on {rival_resource} when its replica finished in {} on {resource}",
+                "overtaken: {label} had run for {} on {rival_resource}; then a replica did it in {} on {resource}",
                 duration(rival_seconds),
                 duration(seconds)
             ))

@@ -124,6 +124,7 @@ impl Survey {
     }
 
     fn spread_staleness(&mut self, unsound: Vec<Task>, space: &Space) {
+        unsound.iter().for_each(|&task| self.set_status(task, Status::Stale));
         space.walk_downstream(unsound, |task| match self.position(task) {
             Some(index) => {
                 self.placed[index].status = Status::Stale;

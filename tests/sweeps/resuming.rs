@@ -45,7 +45,7 @@ fn keep_is_remembered_for_that_edit_and_no_later_one() {
 
 #[test]
 fn a_rerun_that_fails_is_not_asked_about_again() {
-    let project = Project::new("run: test ! -e broken # first");
+    let project = Project::new("run: test ! -e broken -a first");
     project.run(0, &[]);
     project.edit("first", "second");
     project.write("broken", "");
