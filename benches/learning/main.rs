@@ -1,0 +1,42 @@
+//! How well and how cheaply descriptions learn: `cargo bench --bench learning -- [TRACES]`.
+//!
+//! TRACES is a folder with `sweeps/`, `machines/` or `memory/` in it; `docs/descriptions.md` gives their columns.
+//! Without it, only the cost is measured.
+
+mod cost;
+mod memory;
+mod time;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sweepstake::spec::Source;
+use sweepstake::spec::table::Table;
+
+fn main() -> Result<()> {
+    let Some(folder) = std::env::args_os().skip(1).find(|argument| argument != "--bench").map(PathBuf::from) else {
+        return cost::measure();
+    };
+    let timed: Vec<_> = tables(&folder, "sweeps")?.into_iter().chain(tables(&folder, "machines")?).collect();
+    let sized = tables(&folder, "memory")?;
+    ensure!(timed.len() + sized.len() > 0, "{} has no sweeps/, machines/ or memory/ with CSV files", folder.display());
+    cost::measure()?;
+    time::measure(&timed)?;
+    memory::measure(&sized)
+}
+
+/// Each with its name, sorted.
+fn tables(folder: &Path, kind: &str) -> Result<Vec<(String, Table)>> {
+    let mut paths: Vec<PathBuf> =
+        folder.join(kind).read_dir().into_iter().flatten().flatten().map(|e| e.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "csv"));
+    paths.sort();
+    let name = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    paths.iter().map(|path| Ok((name(path), Table::parse(&Source::read(path)?)?))).collect()
+}
+
+fn numbers(table: &Table, name: &str) -> Result<Vec<f64>> {
+    let column = table.column(name).with_context(|| format!("there is no column `{name}`"))?;
+    let parse = |row| table.cell(row, column).parse().with_context(|| format!("`{name}` on line {}", table.line(row)));
+    (0..table.len()).map(parse).collect()
+}

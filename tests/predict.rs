@@ -1,0 +1,61 @@
+//! `sweepstake predict`, as a user calls it.
+
+use std::process::Command;
+
+/// The exit status, stdout and stderr.
+fn predict(table: &str, options: &str) -> (i32, String, String) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("h.csv"), table).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sweepstake"));
+    let output = command.current_dir(&folder).args(["predict", "h.csv"]).args(options.split(' ')).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+fn cell(printed: &str, line: usize, column: usize) -> &str {
+    printed.lines().nth(line).unwrap().split(',').nth(column).unwrap()
+}
+
+#[test]
+fn each_row_is_predicted_from_those_above_it_in_its_group() {
+    let table = "job,n,t\na,1,1\na,2,4\na,8,64\na,16,256\nb,4,9\na,4,\na,4,\n";
+    let (status, printed, _) = predict(table, "--target t --by job");
+    assert_eq!((status, printed.lines().next()), (0, Some("job,n,t,predicted,low,high")));
+    assert_eq!((cell(&printed, 1, 3), cell(&printed, 5, 3)), ("", ""));
+    let [median, low, high] = [3, 4, 5].map(|column| cell(&printed, 6, column).parse::<f64>().unwrap());
+    assert!(low < 16.0 && 16.0 < high && (median - 16.0).abs() < 2.0, "{printed}");
+    assert_eq!(printed.lines().nth(6), printed.lines().nth(7));
+}
+
+#[test]
+fn reservations_start_from_the_request_and_end_at_the_first_that_holds() {
+    let table = "asked,gb\n0.25,0.7\n0.25,0.7\n0.25,0.71\n0.25,0.7\n0.25,9\n";
+    let (_, printed, _) = predict(table, "--target gb --as memory --request asked");
+    assert_eq!(cell(&printed, 1, 2), "0.25;0.5;1");
+    let tries: Vec<f64> = cell(&printed, 5, 2).split(';').map(|size| size.parse().unwrap()).collect();
+    let [first, .., failed, held] = tries[..] else { panic!("{tries:?}") };
+    assert!((0.7..1.0).contains(&first) && failed < 9.0 && held >= 9.0, "{tries:?}");
+}
+
+#[test]
+fn a_bad_table_is_refused_with_its_line_before_anything_is_printed() {
+    for (table, problem, place) in [
+        ("n,secs\n1,2\n", "there is no column `t`", "h.csv:1"),
+        ("n,t\n1,2\n\n2,fast\n", "`fast` in column `t` is not a number", "h.csv:4"),
+        ("n,t\n1,NaN\n", "is not a number", "h.csv:2"),
+        ("n,t\n1,-3\n", "is negative", "h.csv:2"),
+        ("low,t\n1,3\n", "already a column `low`", "h.csv:1"),
+    ] {
+        let (status, printed, said) = predict(table, "--target t");
+        assert_eq!((status, printed.as_str()), (2, ""));
+        assert!(said.contains(problem) && said.contains(place), "{said}");
+    }
+}
+
+#[test]
+fn formulas_stay_text_unless_asked_for_verbatim() {
+    let (_, printed, said) = predict("name,t\n=1+1,2\n", "--target t");
+    assert_eq!(cell(&printed, 1, 0), "'=1+1");
+    assert!(said.contains("--verbatim"));
+    assert_eq!(cell(&predict("name,t\n=1+1,2\n", "--target t --verbatim").1, 1, 0), "=1+1");
+}
