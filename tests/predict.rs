@@ -59,3 +59,12 @@ fn formulas_stay_text_unless_asked_for_verbatim() {
     assert!(said.contains("--verbatim"));
     assert_eq!(cell(&predict("name,t\n=1+1,2\n", "--target t --verbatim").1, 1, 0), "=1+1");
 }
+
+#[test]
+fn a_parameter_that_is_probably_a_spoiled_number_is_named() {
+    for table in ["n,T\n1,1\n#DIV/0!,2\n3,3\n4,4\n", "n;t\nauto;1\n0,5;2\n"] {
+        let (status, _, said) = predict(table, "--target t");
+        assert!(status == 0 && said.starts_with("warning: line 3: "), "{said}");
+    }
+    assert_eq!(predict("n,t\nauto,1\n2,2\n", "--target t").2, "");
+}

@@ -8,6 +8,8 @@ use super::surface::{Observation, Surface};
 use crate::facts::{Access, FileUse};
 
 const MOST_PATTERNS: usize = 12;
+/// Smaller files outside the spec's folder are an interpreter's or the system's, caught open by chance.
+const SMALLEST_FOREIGN: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Files {
@@ -32,7 +34,8 @@ pub struct Reading {
 impl Files {
     /// Learns from a finished run, of which `observation` gives the key and the point.
     pub fn learn(&mut self, observation: &Observation, files: &[FileUse], columns: &[String]) {
-        for file in files.iter().take(4 * MOST_PATTERNS) {
+        let telling = |file: &&FileUse| !file.path.starts_with('/') || file.size >= SMALLEST_FOREIGN;
+        for file in files.iter().filter(telling).take(4 * MOST_PATTERNS) {
             let pattern = pattern(&file.path, &observation.point, columns);
             let index = self.habits.iter().position(|habit| habit.pattern == pattern).unwrap_or_else(|| {
                 if self.habits.len() == MOST_PATTERNS {

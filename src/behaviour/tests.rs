@@ -104,12 +104,15 @@ fn a_power_law_is_followed_between_and_beyond_the_grid_and_named() {
 
 #[test]
 fn the_interval_holds_eight_runs_in_ten() {
-    let mut study = Study::new(Strategy::Mutating);
-    study.run(70, plainly);
-    let unseen: Vec<Run> = (0..400).map(|_| study.draw(&plainly)).collect();
-    let holds = |run: &&Run| (0.1..0.9).contains(&study.description.time(&run.features).unwrap().survival(run.seconds));
-    let held = unseen.iter().filter(holds).count();
-    assert!((280..360).contains(&held), "{held} of 400");
+    let held_of_200 = |seed| {
+        let mut study = Study { random: Rng::with_seed(seed), ..Study::new(Strategy::Mutating) };
+        study.run(70, plainly);
+        let unseen: Vec<Run> = (0..200).map(|_| study.draw(&plainly)).collect();
+        let survival = |run: &Run| study.description.time(&run.features).unwrap().survival(run.seconds);
+        unseen.iter().filter(|run| (0.1..0.9).contains(&survival(run))).count()
+    };
+    let held: usize = (0..5).map(held_of_200).sum();
+    assert!((720..880).contains(&held), "{held} of 1000");
 }
 
 #[test]
@@ -171,6 +174,16 @@ fn two_ways_of_running_are_split_and_a_running_attempt_is_matched_to_one() {
         let predicted = study.description.time_of_running(&point(4.0, "a"), &sample).unwrap().median();
         assert!((predicted / expected).ln().abs() < 0.25, "{predicted} for {expected}");
     }
+}
+
+#[test]
+fn a_member_whose_times_fall_into_two_clusters_splits_and_both_are_predicted() {
+    let mut study = Study::new(Strategy::Mutating);
+    study.run(100, |run, _, _, random| run.seconds *= if random.bool() { 2.2 } else { 1.0 });
+    assert!(study.portrait().to_string().contains("split from member"), "{}", study.portrait());
+    let time = study.time(4.0, "a");
+    let between = time.survival(16.0 * 1.35) - time.survival(16.0 * 1.65);
+    assert!(between < 0.12 && (0.3..0.7).contains(&time.survival(24.0)), "{time:?}");
 }
 
 #[test]

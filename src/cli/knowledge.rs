@@ -12,6 +12,7 @@ use comfy_table::{Table, presets};
 
 use super::guarded_csv::GuardedCsv;
 use crate::knowledge::{self, Database, Knowledge, Session, Summary};
+use crate::report::console::say;
 use crate::report::words;
 
 /// Shows what past sweeps taught, by program, step and resource
@@ -93,7 +94,7 @@ fn is_of(session: &Session, program: Option<&str>) -> bool {
 fn read(base: &Knowledge, program: Option<&str>) -> Result<Vec<Session>> {
     let mut found = base.sessions()?;
     for trouble in &found.troubles {
-        eprintln!("warning: {trouble}; the rest is still read");
+        say(format!("warning: {trouble}; the rest is still read"));
     }
     if let Some(name) = program.filter(|_| !found.items.iter().any(|session| is_of(session, program))) {
         bail!("nothing is known of a program `{}`; `sweepstake knowledge` lists them", words::printable(name));
@@ -109,7 +110,7 @@ fn show(base: &Knowledge, program: Option<&str>, json: bool) -> Result<()> {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summaries)?)?);
     }
     if summaries.is_empty() {
-        eprintln!("Nothing is known yet. Every sweep adds to {}.", base.path().display());
+        say(format!("Nothing is known yet. Every sweep adds to {}.", base.path().display()));
         return Ok(());
     }
     let mut table = Table::new();
@@ -178,7 +179,7 @@ fn import(base: &Knowledge, path: &Path) -> Result<()> {
     };
     let sessions = sessions.with_context(|| format!("cannot import {}", path.display()))?;
     let read = words::count(sessions.len() as u64, "session");
-    eprintln!("Read {read}; {} new.", base.absorb(sessions)?);
+    say(format!("Read {read}; {} new.", base.absorb(sessions)?));
     Ok(())
 }
 
@@ -190,6 +191,6 @@ fn forget(base: &Knowledge, conditions: &Forget) -> Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
     let is_old = |session: &Session| conditions.older_than.is_none_or(|age| now - session.time > age.as_secs_f64());
     let attempts = base.forget(|session| is_of(session, program) && is_old(session), conditions.resource.as_deref())?;
-    eprintln!("Forgot {}.", words::count(attempts, "attempt"));
+    say(format!("Forgot {}.", words::count(attempts, "attempt")));
     Ok(())
 }

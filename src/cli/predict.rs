@@ -11,6 +11,7 @@ use super::guarded_csv::GuardedCsv;
 use crate::behaviour::{Description, Feature, Run, Strategy};
 use crate::expr::suggest;
 use crate::facts::Usage;
+use crate::report::console::say;
 use crate::report::words;
 use crate::spec::table::Table;
 use crate::spec::{Source, SpecError};
@@ -44,9 +45,9 @@ pub struct Args {
     /// Keep one description for each value of this column
     #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
-    /// How run time is described [default: mutating]
-    #[arg(long, value_enum)]
-    descriptions: Option<Descriptions>,
+    /// How run time is described
+    #[arg(long, value_enum, default_value_t)]
+    descriptions: Strategy,
     /// With --as memory: the user's figure, which is reserved while nothing is known
     #[arg(long, value_name = "COLUMN")]
     request: Option<String>,
@@ -64,13 +65,6 @@ enum Quantity {
     Time,
     /// Adds `reserved`: the reservations that would be tried until one holds
     Memory,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Descriptions {
-    Single,
-    Multiple,
-    Mutating,
 }
 
 /// The table, with its columns sorted into their roles and its numbers checked.
@@ -101,11 +95,8 @@ impl Args {
             if self.quantity == Quantity::Time { &["predicted", "low", "high"] } else { &["reserved"] };
         let history = self.read(added)?;
         let History { table, parameters, kept, .. } = &history;
-        let strategy = match self.descriptions {
-            Some(Descriptions::Single) => Strategy::Single,
-            Some(Descriptions::Multiple) => Strategy::Multiple,
-            Some(Descriptions::Mutating) | None => Strategy::Mutating,
-        };
+        parameters.iter().for_each(|&column| warn_of_strays(table, column));
+        let strategy = self.descriptions;
         let blank = Description::new(parameters.iter().map(|&column| table.header[column].clone()).collect(), strategy);
         let mut groups = HashMap::new();
         let mut out = GuardedCsv::new(self.verbatim);
@@ -128,7 +119,10 @@ impl Args {
         out.finish()?;
         let zeros = history.targets.iter().filter(|&&target| target == Some(0.0)).count();
         if zeros > 0 {
-            eprintln!("note: {} had a target of 0, from which nothing is learned", words::count(zeros as u64, "row"));
+            say(format!(
+                "note: {} had a target of 0, from which nothing is learned",
+                words::count(zeros as u64, "row")
+            ));
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -139,7 +133,7 @@ impl Args {
         let on_header = |message: String| SpecError::on_line(&source, table.header_line, message);
         let mut named = Vec::new();
         let mut column = |name: &String| {
-            let column = table.column(name.trim()).ok_or_else(|| {
+            let column = find(&table, name.trim()).ok_or_else(|| {
                 let nearest = suggest(name, table.header.iter().map(String::as_str));
                 on_header(format!("there is no column `{}`", words::printable(name)))
                     .maybe_help(nearest.map(|nearest| format!("did you mean `{}`?", words::printable(nearest))))
@@ -202,6 +196,30 @@ impl Group {
     }
 }
 
+/// Letter case is ignored where that leaves no doubt.
+fn find(table: &Table, name: &str) -> Option<usize> {
+    let mut alike = (0..table.header.len()).filter(|&column| table.header[column].eq_ignore_ascii_case(name));
+    table.column(name).or(alike.next().filter(|_| alike.next().is_none()))
+}
+
+/// Text among a parameter's numbers may be meant, as `auto` is, or may be a number that was not understood.
+fn warn_of_strays(table: &Table, column: usize) {
+    let is_number = |text: &str| matches!(Feature::of(text), Feature::Number(_));
+    let filled = (0..table.len()).map(|row| (row, table.cell(row, column))).filter(|(_, text)| !text.is_empty());
+    let mut strays = filled.clone().filter(|(_, text)| !is_number(text));
+    let are_few = 4 * strays.clone().count() <= filled.count();
+    if let Some((row, text)) = strays.find(|(_, text)| are_few || is_number(&text.replace(',', "."))) {
+        let (line, cell) = (table.line(row), quote(table, row, column));
+        let hint = if text.contains(',') { "; write numbers like 1234.5" } else { "" };
+        say(format!("warning: line {line}: {cell} is not a number, so it counts as a category{hint}"));
+    }
+}
+
+fn quote(table: &Table, row: usize, column: usize) -> String {
+    let shown: String = table.cell(row, column).chars().take(40).collect();
+    format!("`{}` in column `{}`", words::printable(&shown), words::printable(&table.header[column]))
+}
+
 fn amount(source: &Source, table: &Table, row: usize, column: usize) -> Result<Option<f64>, SpecError> {
     let text = table.cell(row, column);
     let (problem, help) = match Feature::of(text) {
@@ -211,9 +229,7 @@ fn amount(source: &Source, table: &Table, row: usize, column: usize) -> Result<O
         Feature::Number(_) => ("is out of range", "amounts from 1e-9 to 1e15 are understood"),
         _ => ("is not a number", "write it like 1234.5, with no unit, or leave the cell empty if it is not known"),
     };
-    let shown: String = text.chars().take(40).collect();
-    let message =
-        format!("`{}` in column `{}` {problem}", words::printable(&shown), words::printable(&table.header[column]));
+    let message = format!("{} {problem}", quote(table, row, column));
     Err(SpecError::on_line(source, table.line(row), message).help(help))
 }
 

@@ -50,7 +50,7 @@ impl Database {
         if !statement.readonly() || columns == 0 {
             return Err(Error::Sql("only a query that reads, such as SELECT, is allowed".into()).into());
         }
-        emit(&statement.column_names().into_iter().map(String::from).collect::<Vec<_>>())?;
+        emit(&statement.column_names().map(String::from).collect::<Vec<_>>())?;
         let mut rows = statement.query([]).map_err(Error::from)?;
         while let Some(row) = rows.next().map_err(Error::from)? {
             emit(&(0..columns).map(|column| spell(row.get_ref_unwrap(column))).collect::<Vec<_>>())?;

@@ -27,7 +27,7 @@ const STALL: (f64, f64) = (1.5, 0.3);
 const SHAPE: [(f64, f64); 2] = [(0.85, 0.87), (0.15, 2.2)];
 
 /// How a description takes in a run that is unlike those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     /// One member, widened until it covers every run.

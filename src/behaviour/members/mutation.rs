@@ -105,10 +105,10 @@ impl Members {
 }
 
 fn note_drift(member: &mut Member, now: u64) {
-    for index in 0..TRAITS {
+    for (index, tolerance) in TOLERANCE.into_iter().enumerate() {
         let Some(centre) = member.centre[index].filter(|_| member.runs >= 3 * ESTABLISHED) else { continue };
         let noted = *member.noted[index].get_or_insert(centre);
-        if (centre - noted).abs() > TOLERANCE[index] {
+        if (centre - noted).abs() > tolerance {
             member.noted[index] = Some(centre);
             member.note(now, Mutation::Drifted(index, noted, centre));
         }

@@ -5,6 +5,8 @@ use crate::behaviour::stats::{EIGHTY, quantile};
 
 /// In deviations. They stand in for real errors while there are few.
 const IMAGINED: [f64; 5] = [0.3, 0.7, 1.0, 1.4, 2.0];
+/// A further factor, and one more that fades with the observations: runs to come differ more than those in hand.
+const CAUTION: (f64, f64) = (1.06, 2.0);
 
 impl Surface {
     /// For each measurement whose index is `counted`: its error when left out, and the deviation expected of that.
@@ -25,7 +27,7 @@ impl Surface {
     pub fn widening(&self, counted: impl Fn(usize) -> bool) -> f64 {
         let latest = (0..self.entries.len()).rev().filter(|&index| counted(index));
         let beforehand = latest.filter_map(|index| self.entries[index].surprise()).take(self.entries.len() * 3 / 5 + 5);
-        let caution = 1.0 + 2.0 / self.entries.len().max(1) as f64;
+        let caution = CAUTION.0 + CAUTION.1 / self.entries.len().max(1) as f64;
         (factor(beforehand) * factor(self.errors_left_out(&counted))).sqrt() * caution
     }
 }
