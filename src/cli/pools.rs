@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::target::Loaded;
 use crate::report::words::some_of;
-use crate::resource::{Pool, local_pools};
+use crate::resource::{self, Pool};
 use crate::spec::{Source, load_resources};
 
 pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
@@ -21,7 +21,7 @@ pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
     let names: Vec<String> = match &specs {
         Some(specs) => specs.iter().map(|spec| spec.name.clone()).collect(),
         None if options.on.is_empty() => Vec::new(),
-        None => local_pools(None, None, false)?.into_iter().map(|pool| pool.name).collect(),
+        None => resource::pools(None, None, false)?.into_iter().map(|pool| pool.name).collect(),
     };
     if let Some(unknown) = options.on.iter().find(|name| !names.contains(name)) {
         bail!("--on names `{unknown}`, which is not among the resources: {}", some_of(&names));
@@ -29,7 +29,7 @@ pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
     if let Some(specs) = specs.as_mut().filter(|_| !options.on.is_empty()) {
         specs.retain(|spec| options.on.contains(&spec.name));
     }
-    Ok(local_pools(specs.as_deref(), options.jobs, wants_gpus)?)
+    Ok(resource::pools(specs.as_deref(), options.jobs, wants_gpus)?)
 }
 
 fn configured() -> Option<PathBuf> {

@@ -202,10 +202,7 @@ fn described(groups: &[HostGroup]) -> (Vec<Pool>, Vec<Host>) {
     let pool = |(place, group): (usize, &HostGroup)| {
         let (name, host) = (group.name.clone().unwrap_or_else(|| "simulated".into()), format!("simulated-{place}"));
         let capacity = group.host.capacity;
-        (
-            Pool { name, host, capacity, gpu_ids: Vec::new(), env: Vec::new(), attributes: Vec::new() },
-            group.host.clone(),
-        )
+        (Pool { name, host, capacity, ..Pool::default() }, group.host.clone())
     };
     members.enumerate().map(pool).unzip()
 }

@@ -15,7 +15,7 @@ use super::news::News;
 use super::signals;
 use crate::facts::{AttemptId, ResourceId, Task};
 use crate::protocol::{Request, Settings, StepSettings};
-use crate::resource::{Arrival, Connection};
+use crate::resource::{Arrival, Connection, Tenure};
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
 use crate::space::Reference;
 use crate::store::{At, Claim, Counts, Error, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
@@ -121,11 +121,12 @@ impl Run {
                 steps: steps.collect(),
             };
             packs.push(settings.pack.clone());
-            let connection = Connection::open(resource, settings, inbox.clone()).map_err(std::io::Error::other);
+            let connection = Connection::open(resource, pool, settings, Tenure::default(), inbox.clone())
+                .map_err(std::io::Error::other);
             connections.push(connection.at("run", sweep.folder.root())?);
             scheduler.handle(0.0, Event::ResourceUp(resource));
         }
-        self.claim.add_agents(connections.iter().map(|connection| connection.pid() as u32))?;
+        self.claim.add_agents(connections.iter().filter_map(Connection::pid).map(|pid| pid as u32))?;
         let references: Vec<_> = sweep.space.steps().iter().flat_map(|step| &step.references).collect();
         Ok(Engine {
             gathered: sweep.space.step_ids().map(|step| references.contains(&&Reference::Table(step))).collect(),

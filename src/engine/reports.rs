@@ -20,6 +20,7 @@ impl Engine {
                 let (now, unix_now) = (self.now(), unix_seconds(SystemTime::now()));
                 reports.into_iter().for_each(|report| self.take(report, now, unix_now));
             }
+            Arrival::Up(_) | Arrival::Silent(_) | Arrival::Down(_) | Arrival::Load(_) | Arrival::Traffic { .. } => {}
             Arrival::Closed(why) => {
                 if self.halt.is_none() {
                     self.warn(format!("resource {} is lost: {why}", self.tasks.pools[resource.index()].name));

@@ -1,160 +1,116 @@
-//! The engine's end of the link to one agent.
+//! What the engine holds of a resource, on this machine or another.
 
-use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::{io, mem};
+use std::time::SystemTime;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinHandle;
+use tokio::sync::mpsc;
 
-use super::{Error, aftermath};
-use crate::facts::ResourceId;
+use super::child::ChildAgent;
+use super::{Error, Pool};
+use crate::facts::{AttemptId, FileSet, ResourceId, Share};
 use crate::host::process::Pid;
-use crate::protocol::{Report, Request, Settings, frame};
+use crate::protocol::{Launch, Report, Request, Settings};
 
 #[derive(Debug)]
 pub enum Arrival {
     Reports(Vec<Report>),
+    /// Comes before any report, and again after `Silent` or `Down`.
+    Up(Site),
+    /// Nothing is heard from the host. Its attempts may be running still, and requests are kept for its return.
+    Silent(String),
+    /// No attempt of a step that is not pure can be running there. All are forgotten, and ended if the host returns.
+    Down(String),
     /// The agent has gone, and so have its attempts' processes. Always the last arrival, also after a `Shutdown`.
     Closed(String),
+    /// Cores' worth of other people's work.
+    Load(f64),
+    /// The link's speed, and the files that have entered and left the host's cache.
+    Traffic {
+        bytes_per_second: Option<f64>,
+        held: Vec<[u8; 16]>,
+        evicted: Vec<[u8; 16]>,
+    },
 }
 
-type Inbox = mpsc::Sender<(ResourceId, Arrival)>;
-
-/// Dropping it closes the link, upon which the agent ends its attempts and exits.
-pub struct Connection {
-    pid: Pid,
-    unsent: Vec<u8>,
-    /// The agent's stdin, for writes that need not wait.
-    pipe: Option<OwnedFd>,
-    /// What the pipe had no room for goes to a task that waits for it.
-    overflow: Option<mpsc::UnboundedSender<Vec<u8>>>,
-    overflowing: Arc<AtomicUsize>,
-    /// Tells the listener why this side broke the link.
-    fault: Option<oneshot::Sender<String>>,
-    listener: JoinHandle<()>,
+/// What a resource turned out to be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub capacity: Share,
+    /// Where the host does not see our files: what goes before an absolute path to give its mirror there.
+    pub prefix: Option<PathBuf>,
 }
+
+/// What earlier runs of the sweep left on a resource.
+#[derive(Clone, Debug, Default)]
+pub struct Tenure {
+    pub sweep_id: u64,
+    /// Sent there, with no recorded end.
+    pub outstanding: Vec<AttemptId>,
+    pub last_contact: Option<SystemTime>,
+}
+
+/// The files that an attempt needs and leaves, by their paths on this machine.
+#[derive(Clone, Debug, Default)]
+pub struct Freight {
+    pub sources: Arc<FileSet>,
+    pub inputs: Option<Arc<FileSet>>,
+    /// Result folders and tables.
+    pub upstream: Vec<PathBuf>,
+    /// Inputs that are read repeatedly or at random.
+    pub reread: Vec<String>,
+}
+
+pub type Inbox = mpsc::Sender<(ResourceId, Arrival)>;
+
+pub struct Connection(ChildAgent);
 
 impl Connection {
-    /// Starts this very program as an agent. Must be called within a tokio runtime.
-    pub fn open(id: ResourceId, settings: Settings, inbox: Inbox) -> Result<Connection, Error> {
-        // The second path works even after an upgrade has replaced the file, but `ps` shows it as "exe".
-        let program = std::env::current_exe().ok().filter(|path| path.exists());
-        Connection::open_program(program.as_deref().unwrap_or(Path::new("/proc/self/exe")), id, settings, inbox)
+    /// Never waits: the resource announces itself in `inbox`. Must be called within a tokio runtime.
+    pub fn open(id: ResourceId, pool: &Pool, settings: Settings, tenure: Tenure, inbox: Inbox) -> Result<Self, Error> {
+        Connection::open_program(&super::own_program(), id, pool, settings, tenure, inbox)
     }
 
     /// Like [`Connection::open`], for a caller that is not the `sweepstake` binary.
-    pub fn open_program(program: &Path, id: ResourceId, settings: Settings, inbox: Inbox) -> Result<Connection, Error> {
-        let resource = settings.resource.clone();
-        let mut connection = Connection::start(program, id, inbox).map_err(|cause| Error::Agent { resource, cause })?;
-        connection.send(&Request::Configure(settings));
-        connection.flush();
-        Ok(connection)
+    pub fn open_program(
+        program: &Path,
+        id: ResourceId,
+        _pool: &Pool,
+        settings: Settings,
+        _tenure: Tenure,
+        inbox: Inbox,
+    ) -> Result<Connection, Error> {
+        ChildAgent::start(program, id, settings, inbox).map(Connection)
     }
 
-    fn start(program: &Path, id: ResourceId, inbox: Inbox) -> io::Result<Connection> {
-        let mut agent = Command::new(program).arg("agent").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (Some(stdin), Some(stdout), Some(pid)) = (agent.stdin.take(), agent.stdout.take(), agent.id()) else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let pipe = stdin.as_fd().try_clone_to_owned()?;
-        let (overflow, backlog) = mpsc::unbounded_channel();
-        let (fault, faulted) = oneshot::channel();
-        let overflowing = Arc::new(AtomicUsize::new(0));
-        tokio::spawn(write_backlog(stdin, backlog, overflowing.clone()));
-        Ok(Connection {
-            pid: pid as Pid,
-            unsent: Vec::new(),
-            pipe: Some(pipe),
-            overflow: Some(overflow),
-            overflowing,
-            fault: Some(fault),
-            listener: tokio::spawn(listen(agent, pid as Pid, stdout, id, inbox, faulted)),
-        })
+    /// The process id of an agent on this machine.
+    pub fn pid(&self) -> Option<Pid> {
+        Some(self.0.pid())
     }
 
-    /// The agent's process id.
-    pub fn pid(&self) -> Pid {
-        self.pid
+    /// Like all requests, it is buffered until [`Connection::flush`]. Its paths are those of the resource.
+    pub fn launch(&mut self, launch: Launch, _freight: Freight) {
+        self.0.send(&Request::Launch(launch));
     }
 
-    /// Buffers a request until [`Connection::flush`]. One that cannot be encoded closes the link, with the reason.
     pub fn send(&mut self, request: &Request) {
-        if let Err(error) = frame::encode(request, &mut self.unsent)
-            && let Some(fault) = self.fault.take()
-        {
-            let _ = fault.send(error.to_string());
-            (self.pipe, self.overflow) = (None, None);
-        }
+        self.0.send(request);
     }
 
-    /// Never blocks. A link that is broken shows as [`Arrival::Closed`], not here.
+    /// Sends files ahead of the attempts that will need them.
+    pub fn prefetch(&mut self, _freight: Freight) {}
+
+    /// The attempt's end is in the journal, so the host may forget it.
+    pub fn acknowledge(&mut self, _attempt: AttemptId) {}
+
+    /// Never blocks. A link that is broken shows as an [`Arrival`], not here.
     pub fn flush(&mut self) {
-        let (Some(pipe), Some(overflow)) = (&self.pipe, &self.overflow) else { return self.unsent.clear() };
-        if !self.unsent.is_empty() && self.overflowing.load(Relaxed) == 0 {
-            let written = rustix::io::write(pipe, &self.unsent).unwrap_or(0);
-            self.unsent.drain(..written);
-        }
-        if !self.unsent.is_empty() {
-            self.overflowing.fetch_add(1, Relaxed);
-            let _ = overflow.send(mem::take(&mut self.unsent));
-        }
+        self.0.flush();
     }
 
-    /// Shuts the agent down and waits until it and its attempts are gone. Its last arrivals still go to the inbox, so
-    /// that must have room, be read meanwhile, or be closed.
-    pub async fn close(mut self) {
-        self.send(&Request::Shutdown);
-        self.flush();
-        let _ = (&mut self.listener).await;
-    }
-}
-
-async fn write_backlog(mut pipe: ChildStdin, mut backlog: mpsc::UnboundedReceiver<Vec<u8>>, count: Arc<AtomicUsize>) {
-    while let Some(bytes) = backlog.recv().await {
-        if pipe.write_all(&bytes).await.is_err() {
-            return;
-        }
-        count.fetch_sub(1, Relaxed);
-    }
-}
-
-async fn listen(
-    mut agent: Child,
-    pid: Pid,
-    stdout: ChildStdout,
-    id: ResourceId,
-    inbox: Inbox,
-    mut faulted: oneshot::Receiver<String>,
-) {
-    let heard = forward_reports(stdout, id, &inbox).await;
-    let _ = tokio::task::spawn_blocking(move || aftermath::clear_up_after(pid)).await;
-    let status = agent.wait().await;
-    let reason = match (faulted.try_recv(), heard, status) {
-        (Ok(fault), ..) => fault,
-        (_, Err(error), _) | (_, _, Err(error)) => format!("the link to its agent failed: {error}"),
-        (_, _, Ok(status)) => format!("its agent ended ({status})"),
-    };
-    let _ = inbox.send((id, Arrival::Closed(reason))).await;
-}
-
-async fn forward_reports(mut stdout: ChildStdout, id: ResourceId, inbox: &Inbox) -> io::Result<()> {
-    let mut bytes = Vec::new();
-    loop {
-        bytes.reserve(1 << 16);
-        if stdout.read_buf(&mut bytes).await? == 0 {
-            return Ok(());
-        }
-        let reports = frame::decode(&mut bytes).map_err(io::Error::other)?;
-        if !reports.is_empty() {
-            // With nobody listening, reading goes on all the same, so that the agent can finish.
-            let _ = inbox.send((id, Arrival::Reports(reports))).await;
-        }
+    /// Ends all attempts and waits until they are gone, though not long for a host that is out of reach. The last
+    /// arrivals still go to the inbox, so that must have room, be read meanwhile, or be closed.
+    pub async fn close(self) {
+        self.0.close().await;
     }
 }

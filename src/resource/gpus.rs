@@ -89,7 +89,7 @@ fn draw(deck: &mut Vec<String>, wanted: u32, spec: &PoolSpec) -> Result<Vec<Stri
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::resource::local::unsized_pool;
+    use crate::resource::pool::unsized_pool;
 
     fn listing(name: &str, ids: &str) -> PoolSpec {
         PoolSpec { env: vec![(GPU_VARIABLE.into(), ids.into())], ..unsized_pool(name) }

@@ -1,12 +1,22 @@
 //! Gets an agent running on a resource.
 
 mod aftermath;
+mod child;
 mod connection;
 mod gpus;
-mod local;
+mod pool;
 
-pub use connection::{Arrival, Connection};
-pub use local::{Pool, local_pools};
+use std::path::PathBuf;
+
+pub use child::ChildAgent;
+pub use connection::{Arrival, Connection, Freight, Inbox, Site, Tenure};
+pub use pool::{Pool, Reach, pools};
+
+/// This very program.
+pub fn own_program() -> PathBuf {
+    // The second path works even after an upgrade has replaced the file, but `ps` shows it as "exe".
+    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -12,14 +12,26 @@ pub const STEP: &[&str] = &[
 ];
 pub const PARAMETER: &[&str] = &["values", "when"];
 pub const SAMPLE: &[&str] = &["count", "method", "seed"];
-pub const POOL: &[&str] = &["cores", "memory", "gpus", "env", "attributes"];
+pub const POOL: &[&str] = &[
+    "cores",
+    "memory",
+    "gpus",
+    "env",
+    "attributes",
+    "ssh",
+    "ssh_options",
+    "via",
+    "scratch",
+    "cache",
+    "lease",
+    "agent",
+];
 pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order"];
 
 /// Keys of the language that this release cannot act on, each with the keys that it stands among.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("checkpoint", STEP), ("deadline", POLICY),
-    ("ssh", POOL), ("ssh_options", POOL), ("scratch", POOL), ("via", POOL), ("slurm", POOL), ("reserve", POOL),
+    ("checkpoint", STEP), ("deadline", POLICY), ("slurm", POOL), ("reserve", POOL),
 ];
 
 /// What other tools call our keys.

@@ -1,13 +1,14 @@
 //! The `resources` key.
 
+use super::remote::{self, RemoteSpec};
 use super::yaml::{self, Entry, Node};
 use super::{Source, SpecError, keys, units};
 
 /// What `requires` can ask about every resource.
 pub const BUILT_IN_ATTRIBUTES: [&str; 5] = ["name", "host", "cores", "gpus", "memory"];
 
-/// A share of this machine. What is left out is what the machine has.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// A share of this machine, or of each of some others. What is left out is what the machine has.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PoolSpec {
     pub name: String,
     pub cores: Option<u32>,
@@ -17,6 +18,7 @@ pub struct PoolSpec {
     pub env: Vec<(String, String)>,
     /// What `requires` can ask about.
     pub attributes: Vec<(String, String)>,
+    pub remote: Option<RemoteSpec>,
 }
 
 /// Reads a file of resources: their mapping, alone or under the key `resources`.
@@ -57,6 +59,7 @@ fn pool(entry: &Entry) -> Result<PoolSpec, SpecError> {
         gpus: keys::optional(node, "gpus", units::count)?,
         env: pairs("env")?,
         attributes: pairs("attributes")?,
+        remote: remote::read(node)?,
     })
 }
 
@@ -75,6 +78,7 @@ mod tests {
                 gpus: Some(0),
                 env: vec![("N".into(), "1.0".into())],
                 attributes: vec![("disk".into(), "ssd".into())],
+                remote: None,
             },
             PoolSpec { name: "b".into(), ..PoolSpec::default() },
         ];

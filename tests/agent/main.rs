@@ -1,4 +1,4 @@
-//! The agent with real processes, driven through `resource::Connection` as the engine drives it.
+//! The agent with real processes, driven through `resource::ChildAgent` as the engine drives it.
 
 mod commands;
 mod ending;

@@ -9,14 +9,14 @@ use sweepstake::facts::{AttemptId, Exit, ResourceId, Share, StepId, TaskId, Trac
 use sweepstake::host::process::{Pid, Stat};
 use sweepstake::protocol::pack::{self, Stream};
 use sweepstake::protocol::{Launch, Report, Request, Settings, StepSettings};
-use sweepstake::resource::{Arrival, Connection};
+use sweepstake::resource::{Arrival, ChildAgent};
 use tokio::sync::mpsc;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Rig {
-    pub connection: Option<Connection>,
+    pub connection: Option<ChildAgent>,
     pub settings: Settings,
     pub reports: Vec<Report>,
     pub closed: Option<String>,
@@ -90,7 +90,7 @@ impl Rig {
         adjust(&mut settings);
         let (sender, inbox) = mpsc::channel(4096);
         let program = Path::new(env!("CARGO_BIN_EXE_sweepstake"));
-        let connection = Some(Connection::open_program(program, ResourceId(0), settings.clone(), sender).unwrap());
+        let connection = Some(ChildAgent::start(program, ResourceId(0), settings.clone(), sender).unwrap());
         Rig { connection, settings, reports: Vec::new(), closed: None, inbox, launched: 0, _root: root }
     }
 
@@ -127,7 +127,7 @@ impl Rig {
                 Ok(Some((_, Arrival::Reports(reports)))) => self.reports.extend(reports),
                 Ok(Some((_, Arrival::Closed(reason)))) => self.closed = Some(reason),
                 Ok(None) => tokio::time::sleep(Duration::from_millis(10)).await,
-                Err(_) => {}
+                Ok(Some(_)) | Err(_) => {}
             }
         }
     }

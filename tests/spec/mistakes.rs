@@ -40,7 +40,7 @@ fn keys() {
         ("progress: epoch", &["captures nothing"]),
         ("resources: {cores: 4}", &["name of a resource"]),
         ("resources: {a: {cores: 0}}", &["1 or more"]),
-        ("resources: {a: {ssh: b}}", &["s.yaml:1:17", "does not support `ssh`"]),
+        ("resources: {a: {slurm: b}}", &["s.yaml:1:17", "does not support `slurm`"]),
         ("policy: {deadline: 1h}", &["does not support `deadline`"]),
         ("checkpoint: {signal: USR1}", &["does not support `checkpoint`"]),
         ("cores: [1, 2]", &["does not support a list"]),
