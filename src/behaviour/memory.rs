@@ -11,7 +11,7 @@ const IMAGINED: [(f64, f64); 9] =
 /// Running out wastes the reservation, and the cores and the wait besides, which count as this many more.
 const SETBACK: f64 = 8.0;
 /// Peaks have a ceiling far more often than a tail: errors count only this much beyond the highest one expected.
-const BEYOND_CEILING: f64 = 0.2;
+const BEYOND_CEILING: f64 = 0.12;
 /// The same run does not peak at quite the same byte twice.
 const HEADROOM: f64 = 1.005;
 /// Each reservation is at least this much larger than one that proved too small.

@@ -19,12 +19,13 @@ const SHARED: usize = AMPLITUDE + PRODUCTS;
 const TREND: usize = 0;
 const EFFECT: usize = 1;
 const LENGTH: usize = 2;
-const RELEVANCE: usize = 3;
+const ROUGHNESS: usize = 3;
+const RELEVANCE: usize = 4;
 const GROUP: usize = RELEVANCE + PRODUCTS;
 
 /// The mean and deviation of each setting before any evidence.
 const SHARED_PRIORS: [(f64, f64); SHARED] = [(-5.0, 2.0), (-1.5, 1.5), (-3.5, 1.5)];
-const GROUP_PRIORS: [(f64, f64); GROUP] = [(-3.0, 2.0), (-3.5, 2.0), (0.0, 1.2), (-1.5, 2.0), (-0.5, 2.0)];
+const GROUP_PRIORS: [(f64, f64); GROUP] = [(-3.0, 2.0), (-3.5, 2.0), (0.0, 1.2), (-1.0, 2.0), (-1.5, 2.0), (-0.5, 2.0)];
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -36,6 +37,8 @@ struct Column {
     trend: f64,
     effect: f64,
     length: f64,
+    /// From 0 for a smooth effect to 1 for a jagged one.
+    roughness: f64,
     relevance: [f64; PRODUCTS],
 }
 
@@ -63,12 +66,14 @@ impl Terms {
 }
 
 impl Column {
-    /// Matérn's correlation for numbers and equality for the rest, with its derivative by log length.
-    fn likeness(&self, a: &Level, b: &Level) -> (f64, f64) {
-        let Some((a, b)) = a.place.zip(b.place) else { return (f64::from(a.feature == b.feature), 0.0) };
+    /// A blend of two Matérn correlations for numbers and equality for the rest, with its derivatives by the settings of
+    /// length and roughness.
+    fn likeness(&self, a: &Level, b: &Level) -> (f64, f64, f64) {
+        let Some((a, b)) = a.place.zip(b.place) else { return (f64::from(a.feature == b.feature), 0.0, 0.0) };
         let distance = (a - b).abs() / self.length;
         let decay = (-distance).exp();
-        ((1.0 + distance) * decay, distance * distance * decay)
+        let smooth = (1.0 - self.roughness) * distance;
+        ((1.0 + smooth) * decay, (smooth + self.roughness) * distance * decay, -self.roughness * smooth * decay)
     }
 
     fn trend(&self, a: &Level, b: &Level) -> f64 {
@@ -76,7 +81,7 @@ impl Column {
     }
 
     fn terms(&self, a: &Level, b: &Level) -> Terms {
-        let (likeness, _) = self.likeness(a, b);
+        let (likeness, ..) = self.likeness(a, b);
         let products = self.relevance.map(|relevance| 1.0 - relevance * (1.0 - likeness));
         Terms { sum: self.trend(a, b) + self.effect * likeness, products }
     }
@@ -149,13 +154,15 @@ impl Kernel {
             let column = self.column(index);
             for (a, pulls) in axis.levels.iter().zip(by_levels(axis, &pulls)) {
                 for (b, pull) in axis.levels.iter().zip(pulls) {
-                    let (likeness, stretch) = column.likeness(a, b);
+                    let (likeness, stretch, roughen) = column.likeness(a, b);
                     slopes[TREND] += pull.sum * column.trend(a, b);
                     slopes[EFFECT] += pull.sum * column.effect * likeness;
                     slopes[LENGTH] += pull.sum * column.effect * stretch;
+                    slopes[ROUGHNESS] += pull.sum * column.effect * roughen;
                     for (product, relevance) in column.relevance.into_iter().enumerate() {
                         let pull = pull.products[product] * relevance / (1.0 - relevance * (1.0 - likeness));
                         slopes[LENGTH] += pull * stretch;
+                        slopes[ROUGHNESS] += pull * roughen;
                         slopes[RELEVANCE + product] -= pull * (1.0 - relevance) * (1.0 - likeness);
                     }
                 }
@@ -174,7 +181,8 @@ impl Kernel {
             trend: group[TREND].exp(),
             effect: group[EFFECT].exp(),
             length: group[LENGTH].exp(),
-            relevance: std::array::from_fn(|product| 1.0 / (1.0 + (-group[RELEVANCE + product]).exp())),
+            roughness: share(group[ROUGHNESS]),
+            relevance: std::array::from_fn(|product| share(group[RELEVANCE + product])),
         }
     }
 }
@@ -194,6 +202,10 @@ fn by_levels(axis: &Axis, pulls: &[Vec<Terms>]) -> Vec<Vec<Terms>> {
         }
     }
     totals
+}
+
+fn share(log_odds: f64) -> f64 {
+    1.0 / (1.0 + (-log_odds).exp())
 }
 
 fn prior(index: usize) -> (f64, f64) {
