@@ -4,12 +4,17 @@ use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
+use super::language::{Language, is_data};
 use super::stamps::Stamp;
 
 /// In a folder with more entries, asking for each name is cheaper than listing it again and again.
 const MAX_LISTED: usize = 5000;
+/// Longer texts are no names and no folders, in bytes.
+const MAX_NAME: usize = 255;
+const MAX_PATH: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Entry {
@@ -21,6 +26,24 @@ struct Listing {
     stamp: Option<Stamp>,
     /// `None` if there are too many.
     entries: Option<FxHashMap<String, Entry>>,
+    /// The answers that something remembered rests on.
+    relied_on: FxHashMap<CompactString, Option<Entry>>,
+}
+
+impl Listing {
+    /// `folder` is the listed one, below `root`.
+    fn get(&self, root: &Path, folder: &str, name: &str) -> Option<Entry> {
+        match &self.entries {
+            Some(entries) => entries.get(name).copied(),
+            None => entry_at(&root.join(folder).join(name)),
+        }
+    }
+
+    /// Whether a pattern such as `*.py` may match something here that it does not match in the other.
+    fn has_scripts_beyond(&self, other: &Listing) -> bool {
+        let Some((own, others)) = self.entries.as_ref().zip(other.entries.as_ref()) else { return false };
+        own.keys().any(|name| !others.contains_key(name) && Language::of_name(name).is_some())
+    }
 }
 
 /// Paths are relative to the root, with no `.` or `..`; the root itself is the empty path.
@@ -30,6 +53,8 @@ pub struct Folder {
     spellings: [String; 2],
     sweep: Option<String>,
     listings: FxHashMap<String, Listing>,
+    /// While this is set, `refresh` will tell when an answer given stops being true.
+    pub relies_on_answers: bool,
 }
 
 impl Folder {
@@ -38,8 +63,9 @@ impl Folder {
             [std::path::absolute(path), fs::canonicalize(path)]
                 .map(|found| found.as_deref().unwrap_or(path).to_string_lossy().trim_end_matches('/').to_owned())
         };
+        let (listings, relies_on_answers) = Default::default();
         let mut folder =
-            Self { root: root.into(), spellings: spellings(root), sweep: None, listings: FxHashMap::default() };
+            Self { root: root.into(), spellings: spellings(root), sweep: None, listings, relies_on_answers };
         let inside = spellings(sweep).iter().find_map(|sweep| folder.join("", sweep).map(Cow::into_owned));
         folder.sweep = inside.filter(|path| !path.is_empty());
         folder
@@ -55,8 +81,8 @@ impl Folder {
             true => ("", self.spellings.iter().find_map(|root| below(path, root))?),
             false => (base, path),
         };
-        if base.is_empty() && path.split('/').all(|part| !matches!(part, "" | "." | "..")) {
-            return Some(path.into());
+        if path.as_bytes().split(|&byte| byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..")) {
+            return Some(if base.is_empty() { path.into() } else { [base, "/", path].concat().into() });
         }
         let mut parts = Vec::new();
         for part in self.spellings[1].split('/').chain(base.split('/')).chain(path.split('/')) {
@@ -89,38 +115,46 @@ impl Folder {
             return Some(Entry::Folder);
         }
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let listing = match self.listings.get(parent) {
-            Some(listing) => listing,
-            None => self.list(parent)?,
-        };
-        match &listing.entries {
-            Some(entries) => entries.get(name).copied(),
-            None => entry_at(&self.root.join(path)),
-        }
+        self.entry_in(parent, name)
     }
 
-    fn list(&mut self, path: &str) -> Option<&Listing> {
-        if path.len() > 1024 || self.entry(path) != Some(Entry::Folder) {
-            return None;
+    pub fn entry_in(&mut self, folder: &str, name: &str) -> Option<Entry> {
+        let listing = match self.listings.get_mut(folder) {
+            Some(listing) => listing,
+            None => {
+                if folder.len() > MAX_PATH || self.entry(folder) != Some(Entry::Folder) {
+                    return None;
+                }
+                let listing = self.list(folder);
+                self.listings.entry(folder.to_owned()).or_insert(listing)
+            }
+        };
+        let entry = listing.get(&self.root, folder, name);
+        if self.relies_on_answers && name.len() <= MAX_NAME {
+            listing.relied_on.insert(name.into(), entry);
         }
+        entry
+    }
+
+    fn list(&self, path: &str) -> Listing {
         let full = self.root.join(path);
-        let stamp = stamp_of(&full);
+        let (stamp, relied_on) = (stamp_of(&full), FxHashMap::default());
         let installed = ["site-packages", "node_modules"].iter().any(|name| full.ends_with(name))
             || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| full.join(mark).exists());
         if !path.is_empty() && (installed || self.holds_no_work(path)) {
-            let listing = Listing { stamp, entries: Some(FxHashMap::default()) };
-            return Some(self.listings.entry(path.to_owned()).or_insert(listing));
+            return Listing { stamp, entries: Some(FxHashMap::default()), relied_on };
         }
         let found: Vec<_> = fs::read_dir(&full).into_iter().flatten().flatten().take(MAX_LISTED).collect();
         let describe = |found: &fs::DirEntry| {
             let entry = match found.file_type().ok()? {
                 kind if kind.is_file() => Entry::File,
+                kind if kind.is_dir() => Entry::Folder,
                 _ => entry_at(&found.path())?,
             };
             Some((found.file_name().into_string().ok()?, entry))
         };
         let entries = (found.len() < MAX_LISTED).then(|| found.iter().filter_map(describe).collect());
-        Some(self.listings.entry(path.to_owned()).or_insert(Listing { stamp, entries }))
+        Listing { stamp, entries, relied_on }
     }
 
     /// Whether a folder is one that tools fill as a side effect of running.
@@ -129,12 +163,25 @@ impl Folder {
         self.sweep.as_deref() == Some(path) || name.ends_with(".sweep") || ["__pycache__", ".git"].contains(&name)
     }
 
-    /// Forgets the listings that may be out of date. Returns whether there were any.
+    /// Lists again the folders that may have changed. Returns whether an answer that was relied on differs now, so
+    /// that the files which tasks write cause no new search.
     pub fn refresh(&mut self) -> bool {
-        let before = self.listings.len();
-        self.listings
-            .retain(|path, listing| listing.stamp.is_some() && listing.stamp == stamp_of(&self.root.join(path)));
-        self.listings.len() < before
+        let is_outdated = |path: &String, listing: &mut Listing| {
+            listing.stamp.is_none() || listing.stamp != stamp_of(&self.root.join(path))
+        };
+        let mut moved = false;
+        for (path, old) in self.listings.extract_if(is_outdated).collect::<Vec<_>>() {
+            let new = self.list(&path);
+            let differs = |(name, entry): (&CompactString, &Option<Entry>)| {
+                !is_data(name) && new.get(&self.root, &path, name) != *entry
+            };
+            moved = moved || new.has_scripts_beyond(&old) || old.relied_on.iter().any(differs);
+            self.listings.insert(path, Listing { relied_on: old.relied_on, ..new });
+        }
+        if moved {
+            self.listings.values_mut().for_each(|listing| listing.relied_on.clear());
+        }
+        moved
     }
 }
 

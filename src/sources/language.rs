@@ -55,7 +55,7 @@ static SYNTAXES: [Syntax; 14] = [
     syntax("java scala kt", "", "//", &[], &[".java", ".scala", ".kt"]),
     syntax("hs", "runghc", "--", &["import"], &[".hs"]),
     syntax("do ado", "", "//", &["do", "run", "include"], &[".do"]),
-    syntax("awk sed tcl gp gnuplot php sage smk", "tclsh gnuplot php", "#", &["include"], &[]),
+    syntax("awk sed tcl gp gnuplot php sage", "tclsh gnuplot php", "#", &["include"], &[]),
     syntax("sql wl wls sas", "wolframscript", "--", &[], &[]),
 ];
 
@@ -77,10 +77,11 @@ pub fn is_data(path: &str) -> bool {
 impl Language {
     pub fn of_name(path: &str) -> Option<Self> {
         match extension(path) {
-            "py" | "pyx" | "pxd" => Some(Self::Python),
+            "py" | "pyx" | "pxd" | "smk" => Some(Self::Python),
             "sh" | "bash" | "zsh" | "ksh" | "csh" | "fish" | "sbatch" | "slurm" | "mk" => Some(Self::Shell),
             "ipynb" => Some(Self::Notebook),
             "jar" | "class" | "so" | "mexa64" | "wasm" | "pyz" => Some(Self::Binary),
+            "" if path.ends_with("Snakefile") => Some(Self::Python),
             "" => ["Makefile", "makefile"].iter().any(|name| path.ends_with(name)).then_some(Self::Shell),
             other => SYNTAXES.iter().chain([&MATLAB]).find(|syntax| listed(syntax.extensions, other)).map(Self::Other),
         }

@@ -17,6 +17,8 @@ pub enum Mention {
     Main(CompactString),
     /// A folder in which later paths and modules may be found.
     Folder(CompactString),
+    /// A folder of configuration files.
+    Configs(CompactString),
     /// A file that the code writes.
     Output(CompactString),
     /// The code imports a module whose name it computes, perhaps from its arguments.

@@ -1,11 +1,14 @@
 //! Which files a task's result depends on, and whether they have changed.
 
 mod closure;
+mod config;
 mod folder;
 mod inputs;
 mod language;
 mod mentions;
 mod python;
+mod search;
+mod shelf;
 mod shell;
 mod stamps;
 #[cfg(test)]
@@ -20,7 +23,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::facts::FileSet;
-use closure::{Finder, Seeds};
+use closure::{Finder, MAX_CLOSURES, Seeds};
 use folder::Folder;
 use inputs::Inputs;
 use stamps::Hash;
@@ -67,7 +70,7 @@ impl Tracker {
     /// The scripts and programs in the spec's folder that a command names, and those that they mention in turn.
     pub fn sources(&mut self, command_text: &str) -> Result<Arc<FileSet>, Error> {
         let seeds = self.finder.seeds(command_text);
-        if seeds.is_empty() {
+        if seeds.files.is_empty() {
             return Ok(self.nothing.clone());
         }
         if let Some(set) = self.sets.get(&seeds) {
@@ -77,13 +80,16 @@ impl Tracker {
         for path in self.finder.closure(&seeds).files.iter() {
             let hash = match self.watched.get(path) {
                 Some(hash) => *hash,
-                None => match self.stamps.hash(self.finder.folder.root(), path) {
+                None => match self.stamps.hash(self.finder.shelf.folder.root(), path) {
                     Ok(hash) => *self.watched.entry(path.clone()).or_insert(hash),
                     Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                     Err(error) => return Err(Error::Unreadable(path.clone(), error)),
                 },
             };
             files.push((path.clone(), hash));
+        }
+        if self.sets.len() >= MAX_CLOSURES {
+            self.sets.clear();
         }
         Ok(self.sets.entry(seeds).or_insert(file_set(files)).clone())
     }
@@ -92,20 +98,20 @@ impl Tracker {
     pub fn inputs(&mut self, patterns: &[String]) -> Result<Arc<FileSet>, Error> {
         match patterns {
             [] => Ok(self.nothing.clone()),
-            _ => self.inputs.of(patterns, &self.finder.folder, &mut self.stamps),
+            _ => self.inputs.of(patterns, &self.finder.shelf.folder, &mut self.stamps),
         }
     }
 
     /// The total size of those files, without reading them; `None` if some are missing.
     pub fn input_bytes(&mut self, patterns: &[String]) -> Option<u64> {
-        patterns.iter().map(|pattern| self.inputs.bytes(pattern, &self.finder.folder)).sum()
+        patterns.iter().map(|pattern| self.inputs.bytes(pattern, &self.finder.shelf.folder)).sum()
     }
 
     /// Those of the recorded files that differ now, or are gone.
     pub fn changed(&mut self, recorded: &FileSet) -> Vec<String> {
         let differs = |(path, hash): &&(String, Hash)| {
             if !self.compared.contains_key(path) {
-                self.compared.insert(path.clone(), self.stamps.hash(self.finder.folder.root(), path).ok());
+                self.compared.insert(path.clone(), self.stamps.hash(self.finder.shelf.folder.root(), path).ok());
             }
             self.compared[path] != Some(*hash)
         };
@@ -116,7 +122,7 @@ impl Tracker {
     pub fn refresh(&mut self) -> Vec<String> {
         let mut edited = Vec::new();
         self.watched.retain(|path, known| {
-            let now = self.stamps.hash(self.finder.folder.root(), path).ok();
+            let now = self.stamps.hash(self.finder.shelf.folder.root(), path).ok();
             if now != Some(*known) {
                 edited.push(path.clone());
             }

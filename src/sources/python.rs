@@ -18,8 +18,7 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     // A string that stands alone is documentation.
     for Statement { code, strings } in statements.iter().filter(|statement| statement.code.trim().len() > 1) {
         imports(code, note);
-        let computed =
-            ["import_module", "__import__", "run_module"].iter().any(|call| code.contains(&format!("{call}(")));
+        let computed = ["import_module(", "__import__(", "run_module("].iter().any(|call| code.contains(call));
         if computed {
             note(Mention::ComputedImport);
         }
@@ -29,6 +28,14 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
             if computed {
                 computed_import(string, note);
             }
+        }
+        if code.contains("config_path") && (code.contains("hydra") || code.contains("initialize")) {
+            strings.iter().filter(|path| !path.is_empty()).for_each(|path| note(Mention::Configs((*path).into())));
+        }
+        if let [path, "w" | "wb" | "wt", ..] = strings[..]
+            && code.contains("open(")
+        {
+            note(Mention::Output(path.into()));
         }
         if let Some(option) = strings.iter().position(|string| *string == "-m") {
             strings.get(option + 1).into_iter().for_each(|module| note(Mention::Main((*module).into())));

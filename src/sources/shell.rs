@@ -4,7 +4,7 @@ use compact_str::{CompactString, format_compact};
 
 use super::language::{Language, MATLAB};
 use super::mentions::{self, Mention};
-use super::python;
+use super::{config, python};
 
 pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     for line in text.lines() {
@@ -23,7 +23,7 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     }
 }
 
-fn without_comment(line: &str) -> &str {
+pub fn without_comment(line: &str) -> &str {
     if !line.contains('#') {
         return line;
     }
@@ -98,13 +98,21 @@ fn classify(previous: &str, word: &str, note: &mut dyn FnMut(Mention)) {
         "-o" | "--output" | "--out" | "tee" => return note(Mention::Output(word.into())),
         "cd" | "pushd" | "-C" | "-I" | "--chdir" | "PERL5LIB" => note(Mention::Folder(word.into())),
         "-m" => note(Mention::Main(word.into())),
+        "--config-path" | "--config-dir" | "-cp" | "-cd" => note(Mention::Configs(word.into())),
         _ if previous.ends_with("PATH") => note(Mention::Folder(word.into())),
+        _ if config::names_module(previous, word) => note(Mention::Module(word.into())),
         _ => {}
     }
     match word {
         "make" => ["Makefile", "makefile"].into_iter().for_each(|name| note(Mention::Path(name.into()))),
+        "snakemake" => {
+            ["Snakefile", "workflow/Snakefile"].into_iter().for_each(|name| note(Mention::Path(name.into())))
+        }
         "cargo" => ["src/main.rs", "src/lib.rs"].into_iter().for_each(|name| note(Mention::Path(name.into()))),
         _ if previous == "java" => note(Mention::Path(format_compact!("{word}.class"))),
+        _ if word.starts_with("-m") && Language::of_interpreter(previous) == Some(Language::Python) => {
+            note(Mention::Main(word[2..].into()));
+        }
         _ if word.starts_with("-I") => note(Mention::Folder(word[2..].into())),
         _ if word.starts_with('-') => {}
         _ if previous.is_empty() => note(Mention::Path(word.into())),

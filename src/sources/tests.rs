@@ -41,6 +41,7 @@ fn a_command_names_scripts_in_many_ways() {
         "python \"$PWD/sub/x.py\"",
         "python \"$PWD\"/sub/x.py",
         "python -m sub.x",
+        "python -msub.x",
         "python other/../sub/x.py > log.txt 2>&1",
         "runner --script=sub/x.py # not plot.py",
         "PYTHONPATH=a:sub python -c 'import x; x.go()'",
@@ -99,6 +100,52 @@ fn python_search_paths_and_computed_imports_are_followed() {
 }
 
 #[test]
+fn modules_that_configuration_names_are_followed() {
+    let found = |command: &str, main: &str| {
+        let (_root, mut tracker) = project(&[
+            ("app/x.py", main),
+            ("conf/model/big.yaml", "net:\n  _target_: nets.big.Net\n# _target_: nets.old.Net\nname: plot.py"),
+            ("c.json", r#"{"class_path": "nets.small.Net", "target": "plot.csv"}"#),
+            ("nets/big.py", ""),
+            ("nets/small.py", ""),
+            ("nets/old.py", ""),
+            ("plot.py", ""),
+        ]);
+        paths(&tracker.sources(command).unwrap()).join(" ")
+    };
+    assert_eq!(found("python app/x.py", "@hydra.main(config_path='../conf')\ndef f(): 0"), "app/x.py nets/big.py");
+    assert_eq!(found("python app/x.py --config-dir=conf", ""), "app/x.py nets/big.py");
+    assert_eq!(found("python app/x.py --config c.json", ""), "app/x.py nets/small.py");
+    assert_eq!(found("python app/x.py", "load('c.json')"), "app/x.py nets/small.py");
+    assert_eq!(found("python app/x.py +net._target_=nets.old.Net", ""), "app/x.py nets/old.py");
+    assert_eq!(found("cat c.json", ""), "");
+}
+
+#[test]
+fn a_script_that_python_writes_is_not_its_source() {
+    finds("python x.py", &[("x.py", "with open('job.sh', 'w') as f: f.write(s)\nrun('sh job.sh')")], &["job.sh"]);
+}
+
+#[test]
+fn only_a_file_that_was_looked_for_causes_a_new_search() {
+    let (root, mut tracker) = project(&[("a.py", "import made.b\nrun('./tool')\nopen('log.txt')")]);
+    let before = tracker.sources("python a.py --to out_1").unwrap();
+    fs::create_dir(root.path().join("out_1")).unwrap();
+    ["a.dat", "log.txt"].iter().for_each(|name| fs::write(root.path().join(name), "").unwrap());
+    tracker.refresh();
+    assert!(Arc::ptr_eq(&before, &tracker.sources("python a.py --to out_2").unwrap()));
+    let mut after_writing = |path: &str| {
+        fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+        fs::write(root.path().join(path), "#!/bin/sh").unwrap();
+        tracker.refresh();
+        paths(&tracker.sources("python a.py").unwrap()).join(" ")
+    };
+    assert_eq!(after_writing("tool"), "a.py tool");
+    assert_eq!(after_writing("made/other"), "a.py tool");
+    assert_eq!(after_writing("made/b.py"), "a.py made/b.py tool");
+}
+
+#[test]
 fn other_languages_are_followed() {
     let job = "source \"$(dirname \"$0\")/lib.sh\"\n# old.sh\nRscript fit.R data.csv";
     let sources =
@@ -112,6 +159,7 @@ fn other_languages_are_followed() {
         &[("a.js", "const b = require('./b')"), ("b/index.js", "import c from '../c.js'"), ("c.js", "")],
         &["d.js"],
     );
+    finds("snakemake -c1", &[("Snakefile", "rule a:\n  script: 'a.R'"), ("a.R", "")], &["b.R"]);
     finds("make", &[("Makefile", "p: p.c\n\tcc -Iinc p.c"), ("p.c", "#include <q.h>"), ("inc/q.h", "")], &["r.c"]);
 }
 

@@ -1,0 +1,211 @@
+//! Looks up mentions in the spec's folder, the way that the shell and Python would.
+
+use compact_str::{CompactString, format_compact};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::closure::Seeds;
+use super::config;
+use super::folder::{Entry, ancestors};
+use super::language::Language;
+use super::mentions::Mention;
+use super::shelf::Shelf;
+
+/// Where projects keep code that a build or an installation puts on the search path.
+const USUAL_FOLDERS: [&str; 4] = ["", "src", "lib", "include"];
+const MODULE_SUFFIXES: [&str; 3] = [".py", ".pyx", ".so"];
+
+pub type Source = (String, Language);
+
+pub struct Search<'a> {
+    pub shelf: &'a mut Shelf,
+    pub files: IndexSet<Source, FxBuildHasher>,
+    /// Where later paths and modules are looked for.
+    pub folders: Vec<String>,
+    /// Python looks beside the script that was started, which may be any file found so far outside a package.
+    homes: IndexSet<String, FxBuildHasher>,
+    /// How many of the files have added their folder to `homes`.
+    homed: usize,
+    /// For the first part of a module's name: how many homes were asked, and those that have it.
+    providers: FxHashMap<CompactString, (usize, Vec<String>)>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(shelf: &'a mut Shelf, Seeds { files, folders }: Seeds) -> Self {
+        let (homes, providers) = Default::default();
+        Self { shelf, files: files.into_iter().collect(), folders, homes, homed: 0, providers }
+    }
+
+    pub fn finish(self) -> Seeds {
+        Seeds { files: self.files.into_iter().collect(), folders: self.folders }
+    }
+
+    /// Adds what the mentions lead to. `file` is where they stand; `None` for the command.
+    pub fn follow(&mut self, mentions: &[Mention], file: Option<&str>) {
+        for mention in mentions {
+            if let Mention::Folder(path) = mention {
+                self.find_folder(path, file);
+            }
+        }
+        let (known, mut bases) = (self.files.len(), self.folders.clone());
+        bases.extend(file.and_then(|file| ancestors(file).next()).filter(|home| !home.is_empty()).map(String::from));
+        let bases = || bases.iter().map(String::as_str).chain([""]);
+        for mention in mentions {
+            match mention {
+                Mention::Path(path) => self.find_path(path, None, file, bases()),
+                Mention::Script(path, language) => self.find_path(path, Some(*language), file, bases()),
+                Mention::Module(name) => self.find_module(name, file),
+                Mention::Main(name) if name.starts_with(|c: char| c.is_alphabetic() || c == '_') => {
+                    self.find_module(&format!("{name}.__main__"), None);
+                }
+                _ => {}
+            }
+        }
+        for mention in mentions {
+            match mention {
+                Mention::Path(path) if config::is_file(path) => self.find_configured(path, file, bases()),
+                Mention::Configs(path) => self.find_configured(path, file, bases()),
+                Mention::Output(output) => {
+                    let folder = &self.shelf.folder;
+                    let is_written = |(path, _): &Source| {
+                        bases().any(|base| folder.join(base, output).as_deref() == Some(path.as_str()))
+                    };
+                    self.files.extract_if(known.., is_written).for_each(drop);
+                    self.homed = self.homed.min(known);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn find_folder(&mut self, path: &str, file: Option<&str>) {
+        let bases = self.folders.iter().map(String::as_str).chain(ancestors(file.unwrap_or_default()));
+        for folder in bases.filter_map(|base| self.shelf.folder.join(base, path)).collect::<Vec<_>>() {
+            // Symbolic links can make a path grow for ever.
+            if self.shelf.folder.entry(&folder) == Some(Entry::Folder) && folder.matches('/').count() < 16 {
+                self.add_folder(&folder);
+            }
+        }
+    }
+
+    fn add_folder(&mut self, folder: &str) {
+        if !self.folders.iter().any(|known| known == folder) {
+            self.folders.push(folder.to_owned());
+        }
+    }
+
+    fn find_path<'b>(
+        &mut self,
+        path: &str,
+        language: Option<Language>,
+        file: Option<&str>,
+        bases: impl Iterator<Item = &'b str>,
+    ) {
+        let exists = bases.filter(|base| self.try_path(base, path, language)).count() > 0;
+        if let Some(file) = file.filter(|_| !exists && Language::of_name(path).is_some()) {
+            // Rust keeps the modules of `a.rs` in `a/`.
+            let mut bases = ancestors(file).chain(USUAL_FOLDERS).chain(file.strip_suffix(".rs"));
+            bases.any(|base| self.try_path(base, path, language));
+        }
+    }
+
+    /// Returns whether there is a file at the path, source or not.
+    fn try_path(&mut self, base: &str, path: &str, language: Option<Language>) -> bool {
+        let Some(path) = self.shelf.folder.join(base, path) else { return false };
+        match self.shelf.folder.entry(&path) {
+            Some(Entry::File) => {
+                let language = Language::of_name(&path).or(language).or_else(|| self.shelf.language_by_content(&path));
+                self.files.extend(language.map(|language| (path.into_owned(), language)));
+                return true;
+            }
+            Some(Entry::Folder) if language == Some(Language::Python) => _ = self.try_path(&path, "__main__.py", None),
+            None if path.contains('*') && Language::of_name(&path).is_some() => {
+                for path in self.shelf.matches(&path).iter().filter(|path| !path.contains('*')) {
+                    self.try_path("", path, None);
+                }
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Only a Python program is taken to import what its configuration names.
+    fn find_configured<'b>(&mut self, path: &str, file: Option<&str>, bases: impl Iterator<Item = &'b str>) {
+        if !self.files.iter().any(|(_, language)| *language == Language::Python) {
+            return;
+        }
+        for base in bases {
+            if let Some(path) = self.shelf.folder.join(base, path)
+                && self.shelf.folder.entry(&path).is_some()
+            {
+                self.shelf.configured_modules(&path).iter().for_each(|name| self.find_module(name, file));
+            }
+        }
+    }
+
+    fn find_module(&mut self, name: &str, file: Option<&str>) {
+        let (file, absolute) = (file.unwrap_or_default(), name.trim_start_matches('.'));
+        if let Some(levels) = (name.len() - absolute.len()).checked_sub(1) {
+            if let Some(package) = ancestors(file).nth(levels) {
+                self.try_path(package, "__init__.py", None);
+                self.import(package, absolute);
+            }
+            return;
+        }
+        let mut homes = self.homes_with(name.split('.').next().unwrap_or(name));
+        // A file in a package that nothing imports was started as a script.
+        let own = ancestors(file).next().unwrap_or_default();
+        if self.is_package(own) && !self.files.contains(&(format!("{own}/__init__.py"), Language::Python)) {
+            homes.push(own.to_owned());
+        }
+        if file.is_empty() && self.import("", name) {
+            // `python -m` and `python -c` search the working directory.
+            self.add_folder("");
+        }
+        if homes.iter().filter(|home| self.import(home, name)).count() == 0 {
+            let bases: Vec<&str> = ancestors(file).filter(|base| !self.is_package(base)).chain(USUAL_FOLDERS).collect();
+            bases.into_iter().any(|base| self.import(base, name));
+        }
+    }
+
+    /// The folders on Python's search path that hold a module or a package of this name.
+    fn homes_with(&mut self, top: &str) -> Vec<String> {
+        self.homes.extend(self.folders.iter().cloned());
+        while let Some((path, language)) = self.files.get_index(self.homed).cloned() {
+            let home = ancestors(&path).next().unwrap_or_default();
+            let is_script = self.homed == 0 && !path.ends_with("__init__.py") || !self.is_package(home);
+            if is_script && language != Language::Binary {
+                self.homes.insert(home.to_owned());
+            }
+            self.homed += 1;
+        }
+        let (asked, providers) = self.providers.entry(top.into()).or_default();
+        for home in self.homes.iter().skip(std::mem::replace(asked, self.homes.len())) {
+            let mut names = MODULE_SUFFIXES.iter().chain([&""]).map(|suffix| format_compact!("{top}{suffix}"));
+            if names.any(|name| self.shelf.folder.entry_in(home, &name).is_some()) {
+                providers.push(home.clone());
+            }
+        }
+        providers.clone()
+    }
+
+    fn is_package(&mut self, folder: &str) -> bool {
+        !folder.is_empty() && self.shelf.folder.entry_in(folder, "__init__.py").is_some()
+    }
+
+    /// Adds the module and each package on the way to it. Returns whether there were any.
+    pub fn import(&mut self, base: &str, name: &str) -> bool {
+        let (mut package, mut any) = (base.to_owned(), false);
+        for part in name.split('.').take_while(|part| !part.is_empty()) {
+            for suffix in MODULE_SUFFIXES {
+                any |= self.try_path(&package, &format_compact!("{part}{suffix}"), None);
+            }
+            match self.shelf.folder.join(&package, part) {
+                Some(inner) if self.shelf.folder.entry(&inner) == Some(Entry::Folder) => package = inner.into_owned(),
+                _ => break,
+            }
+            any |= self.try_path(&package, "__init__.py", None);
+        }
+        any
+    }
+}
