@@ -26,7 +26,7 @@ struct Case {
 
 type Work = fn(&Path) -> Result<()>;
 
-const CASES: [Case; 7] = [
+const CASES: [Case; 8] = [
     Case {
         name: "grid of a billion",
         spec: "parameters: {a: 1..1000, b: 1..1000, c: 1..1000}\nrun: p {{a}} {{b}} {{c}}",
@@ -45,6 +45,11 @@ const CASES: [Case; 7] = [
     Case {
         name: "the same with decimals and text",
         spec: "parameters: {a: 1..1000, k: [cg, gmres], x: 0.001..5 by 0.001}\nwhere: k == 'cg' or a * x < 99.5\nrun: p {{a}} {{k}} {{x}}",
+        floor: None,
+    },
+    Case {
+        name: "the same on one decimal range",
+        spec: "parameters: {x: 0.000001..10 by 0.000001}\nwhere: x * x < 49.5\nrun: p {{x}}",
         floor: None,
     },
     Case {

@@ -11,6 +11,14 @@ const PRINTED_DIGITS: usize = 15;
 const NOISE: f64 = 5e-15;
 /// Keeps exact numbers within the range of floating point.
 const MAX_EXPONENT: i32 = 260;
+static POWERS_OF_TEN: [i128; 39] = {
+    let (mut powers, mut at) = ([1; 39], 1);
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
@@ -95,11 +103,11 @@ impl Number {
     #[inline]
     pub fn digits_at(self, target: i32) -> Option<i128> {
         let Exact { digits, exponent } = self else { return None };
-        let factor = || 10_i128.checked_pow(exponent.abs_diff(target));
+        let factor = || POWERS_OF_TEN.get(exponent.abs_diff(target) as usize).copied();
         match exponent.cmp(&target) {
             Ordering::Equal => Some(digits),
             _ if digits == 0 => Some(0),
-            Ordering::Greater => digits.checked_mul(factor()?),
+            Ordering::Greater => multiply(digits, factor()?),
             Ordering::Less => factor().filter(|factor| digits % factor == 0).map(|factor| digits / factor),
         }
     }
@@ -154,7 +162,7 @@ impl Number {
     pub fn times(self, other: Self) -> Self {
         let exact = match (self, other) {
             (Exact { digits: a, exponent: left }, Exact { digits: b, exponent: right }) => {
-                a.checked_mul(b).and_then(|digits| Self::exact(digits, left + right))
+                multiply(a, b).and_then(|digits| Self::exact(digits, left + right))
             }
             _ => None,
         };
@@ -226,6 +234,12 @@ impl Number {
         };
         units.plus(i128::from(up).into()).times(unit)
     }
+}
+
+#[inline]
+fn multiply(a: i128, b: i128) -> Option<i128> {
+    // Factors of 64 bits cannot overflow, and the check costs more than the product.
+    if i64::try_from(a).is_ok() && i64::try_from(b).is_ok() { Some(a * b) } else { a.checked_mul(b) }
 }
 
 #[inline]

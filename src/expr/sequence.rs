@@ -1,6 +1,6 @@
 //! Ranges and evenly spaced values, computed by position and never held in memory.
 
-use compact_str::{CompactString, ToCompactString, format_compact};
+use compact_str::{CompactString, format_compact};
 
 use super::Value;
 use super::number::Number;
@@ -117,7 +117,7 @@ impl Sequence {
 }
 
 pub fn rounded(x: f64) -> Value {
-    Value::new(&Number::significant(x, DIGITS).to_compact_string())
+    Number::significant(x, DIGITS).into()
 }
 
 /// The width of the whole part if it is written with leading zeros.

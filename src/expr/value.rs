@@ -40,6 +40,31 @@ impl Value {
         Self { text: text.into(), meaning }
     }
 
+    /// Spelled as `Number` prints it, but fast enough for a filter on a long range. `exponent` is from -18 to 0.
+    fn fraction(mut digits: i64, mut exponent: i32) -> Self {
+        while exponent < 0 && digits % 10 == 0 {
+            (digits, exponent) = (digits / 10, exponent + 1);
+        }
+        let (mut bytes, mut start) = ([0; 21], 21);
+        let mut prepend = |byte: u8| {
+            start -= 1;
+            bytes[start] = byte;
+        };
+        let (mut rest, mut place) = (digits.unsigned_abs(), exponent);
+        while rest > 0 || place <= 0 {
+            if place == 0 && exponent < 0 {
+                prepend(b'.');
+            }
+            prepend(b'0' + (rest % 10) as u8);
+            (rest, place) = (rest / 10, place + 1);
+        }
+        if digits < 0 {
+            prepend(b'-');
+        }
+        let text = str::from_utf8(&bytes[start..]).unwrap_or_default().into();
+        Self { text, meaning: Meaning::Decimal { digits, exponent } }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
@@ -95,8 +120,14 @@ impl From<u64> for Value {
 
 impl From<Number> for Value {
     fn from(number: Number) -> Self {
+        // What is below 1e-7 is printed with an exponent.
+        let is_plain = |digits: i128, exponent: i32| {
+            (10_u128.pow((-exponent - 7).max(0) as u32)..1 << 63).contains(&digits.unsigned_abs())
+        };
         match number {
-            Number::Exact { digits, exponent: 0 } if u64::try_from(digits).is_ok() => Self::from(digits as u64),
+            Number::Exact { digits, exponent: exponent @ -18..=0 } if is_plain(digits, exponent) => {
+                Self::fraction(digits as i64, exponent)
+            }
             _ => Self::new(&number.to_compact_string()),
         }
     }
@@ -131,5 +162,22 @@ impl fmt::Display for Value {
 impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_spelling_of_a_number_is_the_usual_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let digits = i128::from(random.i64(..) >> random.u32(..64)) * 10_i128.pow(random.u32(..3));
+            let number = Number::Exact { digits, exponent: random.i32(-20..2) };
+            let value = Value::from(number);
+            assert_eq!(value.as_str(), number.to_string());
+            assert!(value.decimal().unwrap().compare(number).is_eq(), "{number}");
+        }
     }
 }
