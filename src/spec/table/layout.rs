@@ -94,12 +94,26 @@ fn title_length(rows: &[Outline]) -> usize {
     let width = rows.iter().map(|row| row.width).max().unwrap_or(0);
     let lone = |row: &&Outline| row.filled == 1 && (row.width < width || row.remark);
     let lone_cells = rows.iter().take_while(lone).count();
+    if lone_cells == 0 && has_split_title(rows, width) {
+        return 1;
+    }
+    // Where every row is followed by a blank one, as when Python writes CSV on Windows, a blank sets off nothing.
+    if rows.len() > 2 && rows[1..].iter().all(|row| row.after_blank) {
+        return lone_cells;
+    }
     // Any other title is known by the blank row that sets it off from a row of names.
     let Some(below) = rows.iter().skip(1).position(|row| row.after_blank).map(|at| at + 1) else { return lone_cells };
     let (above, header) = (&rows[..below], &rows[below]);
     let is_header = header.width == width && header.numbers == 0 && rows.get(below + 1).is_some();
     let is_title = above.iter().all(|row| row.width < width) && above[0].cells != header.cells
         || above.iter().all(|row| row.filled < header.filled)
-        || (below == 1 && above[0].prose && !header.prose && (width == 1 || rows[2..].iter().any(|r| r.numbers > 0)));
+        || (below == 1 && above[0].prose && !header.prose && (width == 1 || rows[2..].iter().all(|r| r.numbers > 0)));
     if is_header && is_title { below.max(lone_cells) } else { lone_cells }
+}
+
+/// A title that holds the separator, right above a wider row of names and rows with numbers.
+fn has_split_title(rows: &[Outline], width: usize) -> bool {
+    let [title, header, values @ ..] = rows else { return false };
+    let is_header = header.filled == width && header.numbers == 0;
+    title.prose && title.cells < width && is_header && !values.is_empty() && values.iter().all(|row| row.numbers > 0)
 }

@@ -99,7 +99,9 @@ impl Table {
     fn push(&mut self, record: &StringRecord, named: &[bool], line: usize) -> Result<(), Fault> {
         let is_named = |at: usize| named.get(at) == Some(&true);
         let filled = || record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty());
-        match filled().find(|(at, _)| !is_named(*at)) {
+        // pandas and R number the rows in a first column without a name.
+        let is_row_number = |at: usize, cell: &str| at == 0 && cell.trim().parse::<u32>().is_ok();
+        match filled().find(|(at, cell)| !is_named(*at) && !is_row_number(*at, cell)) {
             Some((at, _)) if at < named.len() => {
                 return Err((
                     format!("column {} has values but no name", at + 1),
@@ -179,6 +181,7 @@ mod tests {
             "\n\nname, id\n\nZoë, 007\n\n b c , \"1.50\"\n,\n",
             "\"name\",\"id\",\n\"Zoë\",\"007\",\n\"b c\",\"1.50\",\n",
             ",name,id\n,Zoë,007\n,b c,1.50\n",
+            ",name,id\n0,Zoë,007\n1,b c,1.50\n",
             "Runs for March,\n,\nname,id\nZoë,007\nb c,1.50\n",
             "Runs, for March\nby us\nname;id\nZoë;007\nb c;1.50\n",
             "Exported on,2026-03-01\n\nname,id\nZoë,007\nb c,1.50\n",
@@ -205,6 +208,13 @@ mod tests {
     }
 
     #[test]
+    fn a_header_is_told_from_a_title() {
+        assert_eq!(rows("sample id\n\ns1\n\ns2\n"), ["sample id", "s1", "s2"]);
+        assert_eq!(rows("my name,k\n\na,b\nc,d\ne,3\n"), ["my name|k", "a|b", "c|d", "e|3"]);
+        assert_eq!(rows("Our runs, March\na,b,c\n1,2,3\n"), ["a|b|c", "1|2|3"]);
+    }
+
+    #[test]
     fn a_short_row_ends_in_empty_cells() {
         assert_eq!(rows("a,b,c\n1,2\n3,,4\n"), ["a|b|c", "1|2|", "3||4"]);
     }
@@ -222,7 +232,7 @@ mod tests {
             ("a,b\n1,2\n0,5,3\n", ["t.csv:3", "3 cells"]),
             ("a,a\n1,2\n", ["t.csv:1", "`a`"]),
             ("1,2\n3,4\n", ["t.csv:1", "not names"]),
-            (",a,b\n0,1,2\n", ["t.csv:2", "no name"]),
+            (",a,b\nx,1,2\n", ["t.csv:2", "no name"]),
             ("a,b\n1,\"x\n2,y\n", ["t.csv:2", "never closed"]),
             ("a,b,c\n1, \"x, y\"\n", ["t.csv:2", "remove the space"]),
         ] {
