@@ -96,6 +96,7 @@ impl Node {
         Ok(match &self.kind {
             Kind::Literal(value) => Datum::Spelled(Cow::Borrowed(value)),
             Kind::Quoted(value) => Datum::Quoted(Cow::Borrowed(value)),
+            Kind::Text(template) => Datum::spelled(&template.render(scope)?),
             Kind::Name(slot, name) => {
                 Datum::Spelled(Cow::Borrowed(scope.value(*slot).ok_or_else(|| self.absent(name))?))
             }

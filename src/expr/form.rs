@@ -15,7 +15,7 @@ use super::error::{Error, Span, excerpt};
 use super::functions::check_count;
 use super::number::Number;
 use super::tokens::{Parsed, identifier, quoted, signed_number, symbol};
-use super::{Distribution, Sequence, Value};
+use super::{Distribution, Expr, Names, Sequence, Value};
 
 #[derive(Clone, Debug)]
 pub enum Form {
@@ -108,7 +108,21 @@ impl<'a> Call<'a> {
             return Err(error.help("they are numbers or quoted text, with commas between them and `)` after them"));
         };
         check_count(name, wanted, arguments.len(), &span)?;
-        Ok(Self { name, span, arguments })
+        let mut call = Self { name, span, arguments };
+        if !["files", "lines", "output", "choice"].contains(&name) {
+            call.compute_arguments();
+        }
+        Ok(call)
+    }
+
+    /// As in `linspace(0, 2*pi, 9)`. What cannot be computed is refused later, as no number.
+    fn compute_arguments(&mut self) {
+        let (names, point): (_, [Option<Value>; 0]) = (Names::new([""; 0], 0), []);
+        for (value, _) in self.arguments.iter_mut().filter(|(value, _)| value.decimal().is_none()) {
+            if let Ok(computed) = Expr::parse(value.as_str(), &names).and_then(|sum| sum.value(&point[..])) {
+                *value = computed;
+            }
+        }
     }
 
     fn form(&self) -> Result<Form, Error> {
@@ -180,7 +194,8 @@ impl<'a> Call<'a> {
 
     fn wrong(&self, index: usize, wanted: &str) -> Error {
         let (value, span) = &self.arguments[index];
-        Error::new(span, format!("`{}` needs {wanted} here, not `{}`", self.name, excerpt(value.as_str())))
+        let error = Error::new(span, format!("`{}` needs {wanted} here, not `{}`", self.name, excerpt(value.as_str())));
+        if value.as_str().contains('=') { error.help("arguments go by position, without names") } else { error }
     }
 
     fn demand(&self, index: usize, holds: bool, wanted: &str) -> Result<(), Error> {

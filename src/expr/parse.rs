@@ -75,6 +75,11 @@ impl<'a> Reader<'a> {
             "!" => error.help("write `not`"),
             "^" => error.help("a power is written `**`"),
             "?" => error.help("write `a if condition else b`"),
+            ":" => error.help("there are no format codes; use `pad(n, 3)` or `fixed(x, 2)`"),
+            "." if input.starts_with("..") || self.text[..self.text.offset(input)].ends_with('.') => {
+                error.help("an expression has no ranges; write, say, `1 <= n <= 5`")
+            }
+            "AND" | "OR" | "NOT" | "IN" => error.help(format!("write `{}`", found.to_lowercase())),
             "[" => error.help("a list can only follow `in`"),
             "\"" | "'" | "`" if what == "a value" => error.help("this quote is never closed"),
             _ => error,

@@ -21,11 +21,6 @@ impl Template {
         self.0.slots_by_placeholder()
     }
 
-    /// Whether one placeholder can be filled at this point.
-    pub fn check(&self, placeholder: usize, scope: &(impl Scope + ?Sized)) -> Result<(), Error> {
-        self.0.placeholders[placeholder].text(scope).map(drop)
-    }
-
     pub fn render(&self, scope: &(impl Scope + ?Sized)) -> Result<String, Error> {
         self.fill(scope, false)
     }
@@ -50,7 +45,8 @@ impl Template {
         let mut text = self.0.texts[0].clone();
         for (placeholder, after) in self.0.placeholders.iter().zip(&self.0.texts[1..]) {
             let value = placeholder.text(scope)?;
-            text.push_str(&if glob && !placeholder.is_raw() { glob::Pattern::escape(&value).into() } else { value });
+            let escaped = || glob::Pattern::escape(&value).replace('{', "[{]").into();
+            text.push_str(&if glob && !placeholder.is_raw() { escaped() } else { value });
             text.push_str(after);
         }
         Ok(text)

@@ -3,7 +3,7 @@
 use super::error::{Error, Span};
 use super::functions::Function;
 use super::parse::Reader;
-use super::{Names, Scope, Value};
+use super::{Names, Scope, Template, Value};
 
 #[derive(Clone, Debug)]
 pub struct Expr {
@@ -16,6 +16,15 @@ impl Expr {
         let reader = Reader::new(text, names);
         let root = reader.whole_expression()?;
         Ok(Self { root, slots: reader.take_slots() })
+    }
+
+    /// Text with placeholders, such as `run-{{n}}`.
+    pub fn text(text: &str, names: &Names) -> Result<Self, Error> {
+        let template = Template::parse(text, names)?;
+        Ok(Self {
+            slots: template.slots().into(),
+            root: Node { kind: Kind::Text(template.into()), span: 0..text.len() },
+        })
     }
 
     /// The slots that it reads, in order.
@@ -43,6 +52,7 @@ pub enum Kind {
     /// A number or a boolean.
     Literal(Value),
     Quoted(Value),
+    Text(Box<Template>),
     Name(usize, Box<str>),
     Defined(usize),
     /// The slot's value, or the node's where it is absent.

@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::language::{Language, is_data};
+use super::pattern;
 use super::stamps::Stamp;
 
 /// In a folder with more entries, asking for each name is cheaper than listing it again and again.
@@ -100,13 +101,8 @@ impl Folder {
         path.strip_prefix(&self.root).unwrap_or(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
 
-    pub fn glob(&self, pattern: &str) -> Result<Vec<String>, glob::PatternError> {
-        let full = Path::new(&glob::Pattern::escape(&self.root.to_string_lossy())).join(pattern);
-        // As in the shell, a wildcard passes over hidden files.
-        let hidden = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
-        let wants_hidden = hidden(&pattern.to_owned());
-        let paths = glob::glob(&full.to_string_lossy())?.flatten().map(|path| self.name_of(&path));
-        Ok(paths.filter(|path| wants_hidden || !hidden(path)).collect())
+    pub fn glob(&self, pattern: &str) -> Result<Vec<String>, String> {
+        Ok(pattern::matches(&self.root, pattern)?.iter().map(|path| self.name_of(&self.root.join(path))).collect())
     }
 
     /// What is at a path, unless it lies in a sweep folder or among installed packages.

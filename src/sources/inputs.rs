@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
 
 use super::folder::Folder;
+use super::pattern::with_home;
 use super::{Error, Stamps, file_set};
 use crate::facts::FileSet;
 
@@ -67,10 +68,11 @@ impl Inputs {
 }
 
 fn expand(pattern: &str, folder: &Folder) -> Result<Vec<String>, Error> {
-    let tops = if !pattern.is_empty() && folder.root().join(pattern).exists() {
-        vec![folder.name_of(&folder.root().join(pattern))]
-    } else if pattern.contains(['*', '?', '[']) {
-        let mut matches = folder.glob(pattern).map_err(|error| Error::Pattern(pattern.into(), error.msg))?;
+    let literal = folder.root().join(with_home(pattern));
+    let tops = if !pattern.is_empty() && literal.exists() {
+        vec![folder.name_of(&literal)]
+    } else if pattern.contains(['*', '?', '[', '{']) {
+        let mut matches = folder.glob(pattern).map_err(|cause| Error::Pattern(pattern.into(), cause))?;
         // The results of this very sweep must not make it stale, unless they are asked for by name.
         let asked_for = |path: &str| pattern.trim_start_matches("./").starts_with(path) || pattern.starts_with('/');
         matches.retain(|path| {

@@ -6,6 +6,7 @@ mod folder;
 mod inputs;
 mod language;
 mod mentions;
+pub(crate) mod pattern;
 mod python;
 mod search;
 mod shelf;
@@ -35,8 +36,8 @@ pub enum Error {
     Missing(String),
     #[error("no file matches the input `{0}`")]
     NoMatch(String),
-    #[error("the input `{0}` is not a valid pattern: {1}")]
-    Pattern(String, &'static str),
+    #[error("cannot search for the input `{0}`: {1}")]
+    Pattern(String, String),
     #[error("cannot read `{0}`: {1}")]
     Unreadable(String, io::Error),
 }

@@ -197,6 +197,7 @@ fn inputs_are_files_folders_and_globs() {
     let mut inputs = |patterns: &[&str]| tracker.inputs(&patterns.iter().map(|p| p.to_string()).collect::<Vec<_>>());
     assert_eq!(paths(&inputs(&["./d/", "d/a.csv"]).unwrap()), ["d/a.csv", "d/e/b.csv"]);
     assert_eq!(paths(&inputs(&["**/*.csv"]).unwrap()), ["d/a.csv", "d/e/b.csv"]);
+    assert_eq!(paths(&inputs(&["d/{a,e/b}.csv"]).unwrap()), ["d/a.csv", "d/e/b.csv"]);
     assert_eq!(paths(&inputs(&["."]).unwrap()), ["d/a.csv", "d/e/b.csv", "x[1].txt"]);
     assert_eq!(paths(&inputs(&["x[[]1[]].txt"]).unwrap()), ["x[1].txt"]);
     assert_eq!(inputs(&["gone.csv"]).unwrap_err().to_string(), "the input `gone.csv` does not exist");

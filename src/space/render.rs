@@ -197,7 +197,8 @@ impl<'a> Setting<'a> {
     }
 
     fn templates(&self) -> Result<Vec<(String, String)>, SpecError> {
-        self.step.recipe.templates.iter().map(|(name, text)| Ok((self.name_in_out(name)?, self.text(text)?))).collect()
+        let templates = self.step.recipe.templates.iter();
+        templates.map(|(name, file)| Ok((self.name_in_out(name)?, file.apply(|file| file.text(self))?))).collect()
     }
 
     fn name_in_out(&self, written: &Written<Template>) -> Result<String, SpecError> {

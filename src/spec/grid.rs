@@ -75,7 +75,7 @@ impl Grid {
             columns: columns.keys().map(|name| name.to_string()).collect(),
             parameters,
             products,
-            derived: derived.iter().map(|entry| expression(&entry.value, &names)).collect::<Result<_, _>>()?,
+            derived: derived.iter().map(|entry| derivation(&entry.value, &names)).collect::<Result<_, _>>()?,
             filter: root.get("where").map(|node| expression(node, &names)).transpose()?,
             table,
             site: columns.values().flatten().next().map_or(&root.site, |site| site).clone(),
@@ -91,6 +91,19 @@ pub(super) fn expression(node: &Node, names: &Names) -> Result<Written<Expr>, Sp
     Written::new(text, &node.site, |text| Expr::parse(text, names)).map_err(|error| match text.contains("{{") {
         true => error.help("this is an expression already, so names stand in it without `{{ }}`"),
         false => error,
+    })
+}
+
+/// An expression, or else text with placeholders.
+fn derivation(node: &Node, names: &Names) -> Result<Written<Expr>, SpecError> {
+    let unbraced = |text: &str| text.replace("{{", "(").replace("}}", ")");
+    expression(node, names).or_else(|error| match node.scalar("") {
+        // `{{n}} * 2` may be meant as arithmetic, and must not quietly become text.
+        Ok(text) if text.contains("{{") && Expr::parse(&unbraced(text), names).is_err() => {
+            Written::new(text, &node.site, |text| Expr::text(text, names))
+        }
+        Ok(text) if text.contains("{{") => Err(error.help("to join texts, write `a + '-' + b`")),
+        _ => Err(error),
     })
 }
 

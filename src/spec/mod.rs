@@ -1,6 +1,7 @@
 //! From YAML to a checked spec, with located errors.
 
 mod amount;
+mod doubts;
 mod error;
 mod grid;
 pub mod import;

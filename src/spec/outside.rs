@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::Source;
 use super::source::{MAX_FILE_BYTES, decode, read_text};
+use crate::sources::pattern::{self, with_home};
 
 /// Files, matches of patterns and output of commands.
 ///
@@ -67,32 +68,18 @@ fn recall<'a, T>(
     record.get(key).ok_or_else(|| "the sweep folder has no record of it".into())
 }
 
-fn with_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
-}
-
 fn find(folder: &Path, pattern: &str) -> Result<Vec<String>, String> {
-    let own = with_home(pattern);
-    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(&own);
-    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-    let hidden_wanted = own.iter().filter_map(|part| part.to_str()).any(is_hidden);
     let mut paths = Vec::new();
-    for found in glob::glob_with(&whole.to_string_lossy(), options).map_err(|error| error.msg.to_string())? {
-        let found = found.map_err(|error| error.to_string())?;
-        let path = if own.is_absolute() { &found } else { found.strip_prefix(folder).unwrap_or(&found) };
+    for path in pattern::matches(folder, pattern)? {
         let path = path.to_str().ok_or_else(|| format!("the name {path:?} is not UTF-8"))?;
         // Otherwise `**/*.csv` would find the sweep's own results, and grow with every run.
-        let is_result = path.contains(".sweep/") || path.ends_with(".sweep");
-        if (hidden_wanted || !path.split('/').any(is_hidden)) && (pattern.contains(".sweep") || !is_result) {
+        if pattern.contains(".sweep") || !path.split('/').any(|part| part.ends_with(".sweep")) {
             paths.push(path.to_string());
         }
     }
     paths.sort_unstable();
+    paths.dedup();
     Ok(paths)
-}
-
-fn is_hidden(part: &str) -> bool {
-    part.starts_with('.') && part != "." && part != ".."
 }
 
 fn run(folder: &Path, command: &str) -> Result<String, String> {
@@ -125,6 +112,8 @@ mod tests {
             fs::write(folder.join(name), "").unwrap();
         }
         assert_eq!(find(&folder, "**/*.csv").unwrap(), ["b.csv", "d/a.csv"]);
+        assert_eq!(find(&folder, "{d/*,{b,?}}.{csv,tsv}").unwrap(), ["b.csv", "d/a.csv"]);
+        assert!(find(&folder, &"{a,b}".repeat(40)).unwrap_err().contains("limit"));
         assert_eq!(find(&folder, ".git/*").unwrap(), [".git/c.csv"]);
         assert_eq!(find(&folder, "s.sweep/*/*").unwrap(), ["s.sweep/results/r.csv"]);
         assert_eq!(find(&folder.join("d"), "../*.csv").unwrap(), ["../b.csv"]);

@@ -9,7 +9,7 @@ use super::table::Cells;
 use super::values::{Declaration, Supply, Values, fingerprint};
 use super::written::Written;
 use super::yaml::Node;
-use super::{Reading, SpecError, keys};
+use super::{Reading, SpecError, doubts, keys};
 use crate::expr::{Expr, Names};
 
 #[derive(Clone, Debug, Default)]
@@ -84,6 +84,7 @@ impl Shape<'_> {
         let mut product = self.base.clone();
         for (at, declared) in declarations.iter().enumerate() {
             let name = declared.entry.key.as_str();
+            reading.notes.extend(doubts::about_values(name, declared.values));
             let company = match (drawn.contains(&at), self.zipped.get(name)) {
                 (true, Some((_, group))) => {
                     return Err(group.error(format!("cannot zip `{name}`, which is drawn by `sample`")));

@@ -4,15 +4,15 @@ use super::pipeline::Draft;
 use super::texts::{Moment, Texts};
 use super::written::Written;
 use super::yaml::{Kind, Node, Site};
-use super::{Reading, SpecError, keys};
-use crate::expr::{self, Argument, Dialect, Names, Script, Template};
+use super::{Reading, SpecError, doubts, keys};
+use crate::expr::{self, Dialect, Names, Passage, Script, Template};
 
 const DEFAULT_SHELL: [&str; 4] = ["bash", "-eo", "pipefail", "-c"];
 
 #[derive(Clone, Debug)]
 pub enum Command {
     Script(Written<Script>),
-    Words(Vec<Written<Argument>>),
+    Words(Vec<Written<Passage>>),
 }
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Recipe {
     pub setup: Vec<Written<Script>>,
     pub env: Vec<(String, Written<Template>)>,
     /// The name within `{{out}}`, and the content.
-    pub templates: Vec<(Written<Template>, Written<Template>)>,
+    pub templates: Vec<(Written<Template>, Written<Passage>)>,
     pub inputs: Vec<Written<Template>>,
     pub outputs: Vec<Written<Template>>,
 }
@@ -33,13 +33,18 @@ impl Recipe {
         let shell = draft.get("shell").map_or(Ok(DEFAULT_SHELL.map(String::from).into()), shell)?;
         let script = |node: &Node, texts: &mut Texts| {
             let parse = |text: &str, names: &Names| Script::parse(text, names, Dialect::of(&shell));
-            texts.parse(node.scalar("shell code")?, &node.site, Moment::Launch, parse)
+            let code = node.scalar("shell code")?;
+            doubts::check_code(node, code)?;
+            texts.parse(code, &node.site, Moment::Launch, parse)
         };
         let missing = || draft.site.error("there is nothing to run").help("add a command, as in `run: echo {{x}}`");
         let run = draft.get("run").ok_or_else(missing)?;
         let command = match &run.kind {
             Kind::Scalar(text) if !text.trim().is_empty() => Command::Script(script(run, texts)?),
-            Kind::List(items) if !items.is_empty() => Command::Words(words(items, texts)?),
+            Kind::List(items) if !items.is_empty() => {
+                reading.notes.extend(items[0].scalar("").ok().and_then(doubts::about_program));
+                Command::Words(words(items, texts)?)
+            }
             Kind::Map(_) => return Err(run.expected("a command").help("put a command that holds `: ` in quotes")),
             _ => return Err(run.error("the command is empty")),
         };
@@ -47,12 +52,14 @@ impl Recipe {
         let mut recipe =
             Recipe { command, shell, setup, env: vec![], templates: vec![], inputs: vec![], outputs: vec![] };
         for entry in draft.merged("env")? {
-            let (name, _) = keys::variable(entry)?;
+            let (name, value) = keys::variable(entry)?;
+            reading.notes.extend(doubts::about_variable(name, value));
             recipe.env.push((name.into(), texts.template(&entry.value, "text", Moment::Launch)?));
         }
         for entry in draft.merged("templates")? {
             let file = reading.file(&entry.value, entry.value.scalar("the name of a file")?)?;
-            let content = texts.parse(&file.text, &Site::verbatim(file.clone(), 0), Moment::Launch, Template::parse)?;
+            let parse = |text: &str, names: &Names| Passage::file(&entry.key, text, names);
+            let content = texts.parse(&file.text, &Site::verbatim(file.clone(), 0), Moment::Launch, parse)?;
             recipe.templates.push((name_in_out(&entry.key, &entry.site, texts)?, content));
         }
         for node in draft.list("inputs") {
@@ -82,10 +89,10 @@ impl Recipe {
     }
 }
 
-fn words(items: &[Node], texts: &mut Texts) -> Result<Vec<Written<Argument>>, SpecError> {
+fn words(items: &[Node], texts: &mut Texts) -> Result<Vec<Written<Passage>>, SpecError> {
     let typed = items.iter().map(|item| item.scalar("one argument")).collect::<Result<Vec<_>, _>>()?;
     let word = |(at, item): (usize, &Node)| {
-        texts.parse(typed[at], &item.site, Moment::Launch, |text, names| Argument::parse(text, &typed[..at], names))
+        texts.parse(typed[at], &item.site, Moment::Launch, |text, names| Passage::argument(text, &typed[..at], names))
     };
     items.iter().enumerate().map(word).collect()
 }

@@ -74,6 +74,10 @@ fn doubt(column: &Values) -> Option<(u32, &'static str)> {
             "which is passed on as text; if it is a number, write it with a decimal point and no commas",
         ));
     }
+    let is_remark = |row: &u32| cell(*row).starts_with('#');
+    if let Some(row) = rows.clone().find(is_remark).filter(|_| !rows.clone().all(|row| is_remark(&row))) {
+        return Some((row, "and that row is run like any other; a table has no comments"));
+    }
     if ["total", "totals", "grand total"].contains(&cell(last).trim_end_matches(':').to_lowercase().as_str()) {
         return Some((last, "and that row is run like any other; remove it if it only sums up the table"));
     }

@@ -6,7 +6,7 @@ use super::SpecError;
 use super::vocabulary::{Meaning, Vocabulary};
 use super::written::{Origin, Written};
 use super::yaml::{Node, Site};
-use crate::expr::{self, Argument, Expr, Names, Script, Template};
+use crate::expr::{self, Expr, Names, Passage, Script, Template};
 
 /// What one text reads.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ macro_rules! reads {
     )*};
 }
 
-reads!(Argument, Script, Template);
+reads!(Passage, Script, Template);
 
 pub(super) struct Texts<'a> {
     pub vocabulary: &'a Vocabulary,

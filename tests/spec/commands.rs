@@ -39,6 +39,19 @@ fn words_from_the_command_line_arrive_unchanged() {
 }
 
 #[test]
+fn a_value_stays_data_in_a_template_that_is_a_shell_script() {
+    let rendered = |name: &str, template: &str| {
+        let text = format!("parameters: {{v: a;b}}\nrun: x\ntemplates: {{{name}: t}}");
+        launched(&load_with(&text, &[("t", template)])).templates.remove(0).1
+    };
+    assert_eq!(rendered("job.sh", "p {{v}} {{raw(v)}}"), "p 'a;b' a;b");
+    assert_eq!(rendered("job", "#!/bin/bash\n#SBATCH -J {{v}}\np {{v}}"), "#!/bin/bash\n#SBATCH -J a;b\np 'a;b'");
+    assert!(rendered("job", "#!/bin/sh\np ${A:-{{v}}}").starts_with("#!/bin/sh\nexport "));
+    assert_eq!(rendered("job", "#!/usr/bin/env python3\np {{v}}"), "#!/usr/bin/env python3\np a;b");
+    assert_eq!(rendered("in.cfg", "p {{v}}"), "p a;b");
+}
+
+#[test]
 fn files_are_named_and_rendered() {
     let text =
         "parameters: {v: 'a[1]'}\nrun: x\ntemplates: {'{{v}}.cfg': t}\ninputs: 'd/{{v}}/*'\noutputs: ['{{out}}/m', n]";

@@ -26,6 +26,20 @@ fn all_refused(cases: &[(&str, &[&str])]) {
 }
 
 #[test]
+fn commands_that_yaml_would_change() {
+    all_refused(&[
+        ("run: p \\\n  --n 1", &["s.yaml:1:8", "YAML joins"]),
+        ("run: >\n  p a\\ b \\\n  --n 1", &["s.yaml:2:10", "YAML joins"]),
+        ("run: >\n  p\n    --n 1", &["s.yaml:3:5", "new command"]),
+        ("run: sed 's/ #.*//' f", &["s.yaml:1:10", "comment"]),
+        ("parameters: {n: 1}\nderive: {m: '{{n}} * 2'}", &["s.yaml:2", "without `{{ }}`"]),
+    ]);
+    for text in ["run: p a\\ b \"it's\" # c", "run: |\n  p \\\n    --n 1 # it's", "run: >\n  p\n  --n 1"] {
+        crate::load(text);
+    }
+}
+
+#[test]
 fn keys() {
     all_refused(&[
         ("paramters: {a: 1}", &["s.yaml:1:1", "did you mean `parameters`"]),

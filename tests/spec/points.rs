@@ -88,7 +88,24 @@ fn rows_of_units_or_totals_are_pointed_out() {
     let notes = |rows| load_with("table: t.csv\nrun: x", &[("t.csv", rows)]).spec().notes.join("\n");
     assert!(notes("k,t\n,ms\na,1\nb,2\n").starts_with("t.csv:2: `t` is `ms`"));
     assert!(notes("k,t\na,1\nb,2\nTotal,3\n").starts_with("t.csv:4: `k` is `Total`"));
+    assert!(notes("k,t\na,1\n#b,2\nc,3\n").starts_with("t.csv:3: `k` is `#b`"));
     assert_eq!(notes("k,t\na,1\nb,auto\nc,3\n"), "");
+}
+
+#[test]
+fn what_is_literal_against_appearances_is_pointed_out() {
+    let notes = |text: &str| load_with(text, &[]).spec().notes.join("\n");
+    assert!(notes("parameters:\n  a: 1, 2\nrun: x").contains("the one value `1, 2`"));
+    assert!(notes("parameters: {a: [1..3, 7]}\nrun: x").contains("`1..3` is one value"));
+    assert!(notes("parameters: {a: 1, b: 'd/{{a}}'}\nrun: x").contains("`derive`"));
+    assert!(notes("env: {PATH: 'bin:$PATH'}\nrun: x").contains("export PATH"));
+    assert!(notes("run: [make all, ./test]").contains("`run: |`"));
+    assert_eq!(notes("parameters: {a: ['1,2', ../d], b: 'x, y'}\nenv: {A: 5$}\nrun: [./a b]"), "");
+}
+
+#[test]
+fn a_derived_value_may_be_text_with_placeholders() {
+    assert_eq!(of("parameters: {n: 07}\nderive: {f: 'd/{{g}}.txt', g: 'n{{n}}'}"), ["n=07 f=d/n07.txt g=n07"]);
 }
 
 #[test]

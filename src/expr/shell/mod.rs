@@ -1,21 +1,21 @@
 //! Shell code with placeholders. The code is scanned once to learn how the shell will read each placeholder's place,
 //! and every value is then written so that it stays data there.
 
-mod argument;
 mod commands;
 mod direct;
 mod heredoc;
+mod passage;
 mod scan;
 mod site;
 mod words;
 
-pub use argument::Argument;
+pub use passage::Passage;
 
 use super::error::Error;
 use super::placeholder::Pieces;
 use super::{Names, Scope, Template};
 use scan::Findings;
-use site::{Output, Refusal, Site};
+use site::{Output, Quote, Refusal, Site};
 
 /// What kind of program reads a script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub enum Dialect {
     Plain,
     /// Any other shell of the POSIX family, or one with options such as `--login`.
     Posix,
+    /// The same, reading a file. Its comments may be meant for others, as `#!` and `#SBATCH` are.
+    File,
     /// A program whose quoting is unknown. It is only given values that need none.
     Foreign,
 }
@@ -98,20 +100,16 @@ impl Script {
         self.pieces.slots_by_placeholder()
     }
 
-    /// Whether one placeholder can be filled at this point.
-    pub fn check(&self, placeholder: usize, scope: &(impl Scope + ?Sized)) -> Result<(), Error> {
-        if self.pieces.placeholders[placeholder].is_raw() {
-            return self.pieces.placeholders[placeholder].text(scope).map(drop);
-        }
-        self.write(placeholder, scope, &mut Output::new(0, true))
-    }
-
     pub fn render(&self, scope: &(impl Scope + ?Sized)) -> Result<String, Error> {
         if self.pieces.placeholders.iter().any(|placeholder| placeholder.is_raw()) {
             return self.with_raw_text(scope)?.render(scope);
         }
         let output = self.fill(scope, &self.texts, false)?;
-        Ok(if output.needs_unquoted_heredocs { self.fill(scope, &self.unquoted_texts, true)? } else { output }.finish())
+        let output =
+            if output.needs_unquoted_heredocs { self.fill(scope, &self.unquoted_texts, true)? } else { output };
+        let comments = output.text.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\n']));
+        let header = if self.dialect == Dialect::File { comments.map(str::len).sum() } else { 0 };
+        Ok(output.finish(header))
     }
 
     /// The program and its arguments, if running them directly does just what the shell would.
@@ -148,6 +146,13 @@ impl Script {
 
     fn write(&self, index: usize, scope: &(impl Scope + ?Sized), output: &mut Output) -> Result<(), Error> {
         let placeholder = &self.pieces.placeholders[index];
+        if self.dialect == Dialect::File && self.sites[index].quote == Quote::Comment {
+            // Nothing else ends a comment.
+            if let Some(text) = placeholder.text(scope).ok().filter(|text| !text.contains(['\n', '`', '\\'])) {
+                output.text.push_str(&text);
+                return Ok(());
+            }
+        }
         self.sites[index].fill(placeholder, scope, output).map_err(|refusal| match refusal {
             Refusal::Unevaluated(error) => error,
             Refusal::Unsafe(message, help) => Error::new(&placeholder.span, message).help(help),

@@ -92,8 +92,10 @@ impl Output {
         Self { text: String::with_capacity(capacity), heredocs_unquoted, ..Self::default() }
     }
 
-    pub fn finish(self) -> String {
-        if self.variables.is_empty() { self.text } else { self.variables + &self.text }
+    /// The variables are set after the first `header` bytes.
+    pub fn finish(mut self, header: usize) -> String {
+        self.text.insert_str(header, &self.variables);
+        self.text
     }
 
     /// The name comes from the value, so scripts can be joined. It is exported for functions that are.

@@ -1,7 +1,7 @@
 //! The text that templates give. `tests/quoting.rs` shows what real shells make of it.
 
 use super::point;
-use crate::expr::{Argument, Dialect, Error, Script, Template};
+use crate::expr::{Dialect, Error, Passage, Script, Template};
 
 const POINT: [&str; 6] = ["n=010", "v=a b", "amp=true", "off=False", "gone", "lr-0=1e-3"];
 
@@ -117,7 +117,7 @@ fn list_items_and_plain_text_are_not_quoted() {
     let (names, values) = point(&POINT);
     let (items, mut words) = (["sh", "-c", "p {{v}}", "{{v}}", "{{flag('-v', v)}}"], Vec::new());
     for (index, item) in items.iter().enumerate() {
-        Argument::parse(item, &items[..index], &names).unwrap().render(&values, &mut words).unwrap();
+        Passage::argument(item, &items[..index], &names).unwrap().render(&values, &mut words).unwrap();
     }
     assert_eq!(words, ["sh", "-c", "p 'a b'", "a b", "-v", "a b"]);
     assert_eq!(Script::join(["a=1", "--b=2", "c d", ""]), "'a=1' --b=2 'c d' ''");

@@ -39,13 +39,25 @@ impl Site {
     /// An error at some bytes of `value`, the text that was read from here.
     pub fn error_within(&self, value: &str, span: Range<usize>, message: impl Into<String>) -> SpecError {
         let start = self.offset();
-        let written = &self.source.text[start..];
-        let place = |offset| match self.start {
-            Start::Node(_) => start + written_offset(written, value, offset),
-            Start::Byte(_) => start + offset,
-        };
         let last = value.floor_char_boundary(span.end.saturating_sub(1)).max(span.start);
-        SpecError::at(&self.source, place(span.start)..place(last) + 1, message)
+        SpecError::at(&self.source, self.place(start, value, span.start)..self.place(start, value, last) + 1, message)
+    }
+
+    /// The source from where a byte of `value` was written to its end.
+    pub fn written_from(&self, value: &str, offset: usize) -> &str {
+        self.source.text.get(self.place(self.offset(), value, offset)..).unwrap_or_default()
+    }
+
+    /// Whether it is a block that opens with `>`.
+    pub fn is_folded(&self) -> bool {
+        self.source.text[self.offset()..].starts_with('>')
+    }
+
+    fn place(&self, start: usize, value: &str, offset: usize) -> usize {
+        match self.start {
+            Start::Node(_) => start + written_offset(&self.source.text[start..], value, offset),
+            Start::Byte(_) => start + offset,
+        }
     }
 
     /// Adds this place to an error about another.

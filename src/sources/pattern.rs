@@ -1,0 +1,53 @@
+//! File patterns, as `files()` and `inputs` take them: the shell's, with `**` and `{a,b}`.
+
+use std::path::{Path, PathBuf};
+
+const MAX_ALTERNATIVES: usize = 1000;
+
+pub fn with_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// In no order, and relative to `folder` where the pattern is. The error is a cause.
+pub fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
+    let (mut paths, escaped) = (Vec::new(), glob::Pattern::escape(&folder.to_string_lossy()));
+    for pattern in alternatives(pattern)?.iter().map(|pattern| with_home(pattern)) {
+        let wants_hidden = is_hidden(&pattern);
+        let found = glob::glob(&Path::new(&escaped).join(&pattern).to_string_lossy());
+        for found in found.map_err(|error| error.msg.to_string())? {
+            let found = found.map_err(|error| error.to_string())?;
+            let path = if pattern.is_absolute() { &found } else { found.strip_prefix(folder).unwrap_or(&found) };
+            if wants_hidden || !is_hidden(path) {
+                paths.push(path.to_owned());
+            }
+        }
+    }
+    Ok(paths)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.iter().any(|part| part.as_encoded_bytes().starts_with(b".") && part != "." && part != "..")
+}
+
+/// `*.{fa,fq}` is `*.fa` and `*.fq`.
+fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
+    let (mut open, mut done) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = open.pop() {
+        match innermost_choice(&pattern) {
+            Some((before, choices, after)) => open.extend(choices.split(',').map(|one| [before, one, after].concat())),
+            None => done.push(pattern),
+        }
+        if open.len() + done.len() > MAX_ALTERNATIVES {
+            return Err(format!("its braces give more than the limit of {MAX_ALTERNATIVES} patterns"));
+        }
+    }
+    Ok(done)
+}
+
+/// The texts before, within and after the braces. `[{]` is a brace that stands for itself.
+fn innermost_choice(pattern: &str) -> Option<(&str, &str, &str)> {
+    pattern.rmatch_indices('{').filter(|(at, _)| !pattern[..*at].ends_with('[')).find_map(|(at, _)| {
+        let (choices, after) = pattern[at + 1..].split_once('}')?;
+        choices.contains(',').then_some((&pattern[..at], choices, after))
+    })
+}
