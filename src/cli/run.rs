@@ -1,7 +1,7 @@
 //! `sweepstake run` and `sweepstake resume`.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
@@ -13,7 +13,7 @@ use crate::engine::{Briefing, Conclusion, Halt, Run};
 use crate::report::console::{Console, say};
 use crate::report::summary;
 use crate::report::words::count;
-use crate::store::{self, Claim, Folder, Recorded, Selection, Status, Sweep, Tenancy};
+use crate::store::{self, Claim, Counts, Folder, Recorded, Selection, Status, Sweep, Tenancy};
 
 /// Longer than an agent takes to end its attempts.
 const LONGEST_CLEARING_UP: Duration = Duration::from_secs(30);
@@ -70,7 +70,7 @@ impl ResumeArgs {
             bail!("no task matches --only");
         }
         let news = recorded.news(folder, outside)?;
-        if news.is_empty() && loaded.is_sealed() {
+        if loaded.is_sealed() && (news.is_empty() || loaded.differs_only_in_how()) {
             return Ok(self.nothing_to_do(&loaded));
         }
         let mut sweep = loaded.open()?;
@@ -82,22 +82,32 @@ impl ResumeArgs {
             None if !stale.is_empty() => Some(stale::ask(&mut sweep, &stale)?),
             given => given,
         };
+        if news.is_empty() && sweep.counts().iter().all(Counts::is_complete) && !sweep.needs_recovery()? {
+            return Ok(self.nothing_to_do(&loaded));
+        }
         check_inputs(&mut sweep, &selection, answer)?;
         if self.detach && !self.detached {
             return detach::go_on_in_background(&loaded, answer.filter(|_| self.stale.is_none()));
         }
 
-        let (claim, mut journal) = Claim::after(folder, sweep.ledger.last_run())?;
+        let (claim, mut journal) = Claim::after(folder, sweep.ledger.end().0)?;
         Recorded::write(&news)?;
-        let opening = crate::engine::opening(space, &pools, store::unix_seconds(SystemTime::now()));
+        let opening = crate::engine::opening(&sweep, &pools);
         sweep.record(&opening, &mut journal);
         sweep.recover(&mut journal)?;
         match answer {
-            Some(Stale::Keep) => sweep.keep(&stale, &mut journal)?,
-            Some(Stale::Rerun) => sweep.outdate(&stale, &mut journal),
+            Some(Stale::Keep) => self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept"),
+            Some(Stale::Rerun) => sweep.outdate(&stale, &mut journal)?,
             None => {}
         }
         journal.flush()?;
+        sweep.save_caches();
+        if !news.is_empty() {
+            self.note(
+                sweep.strays(),
+                "of points that the spec no longer has, left in the sweep folder and not exported",
+            );
+        }
 
         let briefing = Briefing::new(sweep, pools, &selection, recorded.options.keep_going)?;
         let to_run = briefing.tasks_left();
@@ -115,6 +125,12 @@ impl ResumeArgs {
         Ok(self.conclude(&loaded, &conclusion))
     }
 
+    fn note(&self, results: usize, about: &str) {
+        if results > 0 && !self.quiet {
+            say(format!("note: {} {about}", count(results as u64, "result")));
+        }
+    }
+
     fn nothing_to_do(&self, loaded: &Loaded) -> ExitCode {
         if !self.quiet {
             let chosen = if loaded.recorded.options.only.is_some() { " that --only picks" } else { "" };
@@ -130,10 +146,11 @@ impl ResumeArgs {
                 (128 + *signal as u8, format!("interrupted; `sweepstake resume {name}` goes on"))
             }
             Some(Halt::Error(error)) => (SOME_FAILED, format!("error: {error}\n`sweepstake resume {name}` goes on")),
-            None if counts.is_complete() => (0, format!("`sweepstake export {name}` gives the table")),
-            None if conclusion.tally.attempts == 0 && counts[Status::Done] == 0 => {
-                (REFUSED, "error: no task can run on these resources".into())
+            None if counts.is_complete() && conclusion.has_stale => {
+                (0, format!("files changed during the run; `sweepstake status {name}` shows which results are stale"))
             }
+            None if counts.is_complete() => (0, format!("`sweepstake export {name}` gives the table")),
+            None if conclusion.tally.attempts == 0 => (REFUSED, "error: no task can run on these resources".into()),
             None => (
                 SOME_FAILED,
                 format!("`sweepstake logs {name} --failed --stderr` shows more; the next run tries them again"),
@@ -148,9 +165,16 @@ impl ResumeArgs {
 
 /// A killed run's agents take a moment to end its attempts, and a task must not run twice at once.
 fn wait_until_free(folder: &Folder) -> Result<()> {
-    let agents = match Tenancy::of_latest(folder)? {
-        Tenancy::Running(owner) => return Err(store::Error::Running(owner.to_string()).into()),
-        Tenancy::Over(agents) => agents,
+    let mut has_said = false;
+    let agents = loop {
+        match Tenancy::of_latest(folder)? {
+            Tenancy::Over(agents) => break agents,
+            Tenancy::Running(owner) if !owner.is_fading => return Err(store::Error::Running(owner.to_string()).into()),
+            Tenancy::Running(owner) if !std::mem::replace(&mut has_said, true) => {
+                say(format!("note: the last run ({owner}) has fallen silent; it counts as gone after two minutes"));
+            }
+            Tenancy::Running(_) => std::thread::sleep(Duration::from_secs(1)),
+        }
     };
     let began = Instant::now();
     while let Some(agent) = agents.iter().find(|agent| agent.is_alive()) {

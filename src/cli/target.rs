@@ -58,6 +58,9 @@ impl Target {
     /// For commands that only read. A spec is seen with the options of its latest run; a folder as that run saw it.
     pub fn read(&self) -> Result<Loaded> {
         let (folder, spec) = self.find()?;
+        if self.dir.is_some() && !Folder::is_sweep(folder.root()) {
+            bail!(never_ran(&folder));
+        }
         let earlier = Recorded::read(&folder);
         match spec {
             Some(spec) => {
@@ -117,7 +120,10 @@ impl Target {
 
 fn resumed(folder: Folder, choices: &Choices) -> Result<Loaded> {
     let mut recorded = Recorded::read(&folder)?.with_context(|| never_ran(&folder))?;
-    let file = recorded.folder.join(Path::new(&recorded.spec.name).file_name().unwrap_or_default());
+    if !recorded.folder.is_dir() {
+        bail!("the sweep ran in {}, which is gone; name its spec, with --dir", recorded.folder.display());
+    }
+    let file = recorded.spec_file(&recorded.folder);
     if Source::read(&file).is_ok_and(|now| now.text != recorded.spec.text) {
         let file = words::path(&file);
         say(format!("note: this is the recorded spec; {file} has been edited since, and `run {file}` takes the edits"));
@@ -191,6 +197,12 @@ impl Loaded {
     /// Whether every task is known to be done, without reading the journal.
     pub fn is_sealed(&self) -> bool {
         Seal::holds(&self.folder, &self.space, &self.recorded.folder)
+    }
+
+    /// Whether the latest run had the same spec and parameters, so that readers see the same tasks.
+    pub fn differs_only_in_how(&self) -> bool {
+        let what = |recorded: &Recorded| (recorded.spec.text.clone(), recorded.options.parameters.clone());
+        Recorded::read(&self.folder).ok().flatten().is_some_and(|earlier| what(&earlier) == what(&self.recorded))
     }
 
     pub fn open(&self) -> Result<Sweep> {

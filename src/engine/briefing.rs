@@ -39,7 +39,7 @@ impl Briefing {
             policy: space.spec().policy.clone(),
             keep_going,
             first_attempt: tasks.sweep.ledger.next_attempt(),
-            seed: tasks.sweep.ledger.last_run().0.into(),
+            seed: tasks.sweep.ledger.end().0.0.into(),
         });
         let done = tasks.sweep.known().filter(|&(_, status)| status == Status::Done);
         done.for_each(|(task, _)| scheduler.mark_done(task));

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::briefing::{Briefing, Tasks};
+use super::edits::Edits;
 use super::experience::Experience;
 use super::flight::Flight;
 use super::keeper::{Job, Keeper};
@@ -33,6 +34,8 @@ pub struct Conclusion {
     pub counts: Counts,
     pub tally: Tally,
     pub gains: Gains,
+    /// Files changed during the run, so some of its results are stale.
+    pub has_stale: bool,
     pub halt: Option<Halt>,
 }
 
@@ -73,6 +76,7 @@ pub(super) struct Engine {
     pub gathered: Vec<bool>,
     pub tables: FxHashSet<PathBuf>,
     pub sources_used: FxHashSet<u64>,
+    pub edits: Edits,
     /// Warnings that are given once.
     pub warned: FxHashSet<String>,
     pub halt: Option<Halt>,
@@ -90,8 +94,11 @@ impl Run {
             let (chores, mut finished_chores) = mpsc::unbounded_channel();
             let mut engine = self.start(&inbox, chores)?;
             engine.tally.add(&opening);
+            engine.record_states();
             engine.drive(&mut arrivals, &mut finished_chores, &mut signals).await;
             drop(arrivals);
+            // The journal has been written, so a close that is stuck may be cut short.
+            tokio::spawn(async move { signals.recv().await.map(|signal| std::process::exit(128 + signal)) });
             Ok(engine.close(finished_chores).await)
         });
         // A fit that is still running is of no use any more.
@@ -145,6 +152,7 @@ impl Run {
             folder_jobs: Vec::new(),
             ordinals: FxHashMap::default(),
             tables: FxHashSet::default(),
+            edits: Edits::default(),
             warned: FxHashSet::default(),
             halt: None,
             began: Instant::now(),
@@ -238,14 +246,14 @@ impl Engine {
         for connection in std::mem::take(&mut self.connections) {
             connection.close().await;
         }
-        (0..self.tasks.pools.len() as u32).for_each(|resource| self.record_state(ResourceId(resource)));
-        self.look_at_sources();
+        self.record_states();
+        self.look_at_files();
         let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
         let at = unix_seconds(SystemTime::now());
         self.record(None, &Record::Closed { at, seconds_saved_by_replicas: gains.saved_seconds });
 
         let Engine { keeper, mut journal, tasks: Tasks { sweep, .. }, mut halt, experience, .. } = self;
-        let _claim = keeper.finish();
+        let _claim = tokio::task::spawn_blocking(|| keeper.finish()).await;
         let late_failure = std::iter::from_fn(|| chores.try_recv().ok()).find_map(|chore| match chore {
             Chore::Failed(error) => Some(error),
             _ => None,
@@ -258,10 +266,11 @@ impl Engine {
         }
         sweep.save_caches();
         let every_task: u64 = sweep.space.steps().iter().map(|step| u64::from(step.tasks)).sum();
-        if halt.is_none() && counts.is_complete() && counts.total() == every_task {
-            let sources = self.sources_used.iter().filter_map(|&digest| sweep.ledger.file_set(digest).cloned());
+        let has_stale = self.edits.has_stale();
+        if halt.is_none() && !has_stale && counts.is_complete() && counts.total() == every_task {
+            let sources = self.sources_used.iter().flat_map(|&digest| sweep.ledger.file_sets(digest).cloned());
             Seal::set(&sweep.folder, &sweep.space, sources.collect());
         }
-        Conclusion { counts, tally: self.tally, gains, halt }
+        Conclusion { counts, tally: self.tally, gains, has_stale, halt }
     }
 }

@@ -26,8 +26,7 @@ pub struct Experience {
 
 /// What a step runs, judged by its first task.
 pub fn program(sweep: &mut Sweep, step: StepId) -> Program {
-    let invocation = sweep.space.bind(Task { step, index: 0 }).invocation(&Places::unknown()).ok();
-    let sources = invocation.and_then(|invocation| sweep.recipes.tracker.sources(&invocation.mentions()).ok());
+    let sources = sweep.recipes.sources(&sweep.space.bind(Task { step, index: 0 }));
     Program::new(&sweep.space.steps()[step.index()].command_template, &sources.unwrap_or_default(), &sweep.spec_folder)
 }
 

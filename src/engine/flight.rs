@@ -9,6 +9,8 @@ pub struct Flight {
     pub ordinal: u32,
     /// For a replica, where the attempt that it races runs.
     pub rival_resource: Option<ResourceId>,
+    /// A file of its recipe has changed since its launch.
+    pub is_unsure: bool,
     /// On the engine's clock.
     pub started: Option<f64>,
     /// With the tail of its stderr. The outcome is filled in later.

@@ -10,11 +10,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::driver::Chore;
 use crate::facts::{AttemptId, Task};
-use crate::store::{At, Claim, Folder, Result, ResultName, Standing};
+use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing};
 
 /// The most that a power cut can take from the journal.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
-const RENEW_EVERY: Duration = Duration::from_secs(10);
 
 pub enum Job {
     Publish(AttemptId, Task, ResultName),
@@ -30,31 +29,29 @@ pub struct Keeper {
 
 struct Work {
     folder: Folder,
-    claim: Claim,
     /// Each with its length at the last sync. The packs come before the journal that points into them.
     growing: Vec<(PathBuf, u64)>,
     done: UnboundedSender<Chore>,
     synced: Instant,
-    renewed: Instant,
 }
 
 impl Keeper {
     pub fn start(folder: Folder, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
         let growing = packs.into_iter().chain([folder.segment(claim.run())]).map(|path| (path, 0)).collect();
-        let mut work = Work { folder, claim, growing, done, synced: Instant::now(), renewed: Instant::now() };
+        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now() };
+        // A long wait for the disk must not look like the run's death, so the claim has a thread of its own.
+        let (working, finished) = mpsc::channel::<()>();
+        let renewer = thread::spawn(move || {
+            while finished.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
+                let _ = claim.renew().map_err(|error| done.send(Chore::Failed(error)));
+            }
+            claim
+        });
         let (jobs, queue) = mpsc::channel();
         let thread = thread::spawn(move || {
-            loop {
-                let first = queue.recv_timeout(SYNC_EVERY);
-                let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
-                let batch = first.into_iter().chain(queue.try_iter()).collect();
-                if let Err(error) = work.carry_out(batch).and_then(|()| work.look_after_files(is_last)) {
-                    let _ = work.done.send(Chore::Failed(error));
-                }
-                if is_last {
-                    return work.claim;
-                }
-            }
+            while work.take_turn(&queue) {}
+            drop(working);
+            renewer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         Keeper { jobs, thread }
     }
@@ -71,6 +68,17 @@ impl Keeper {
 }
 
 impl Work {
+    /// False once no more jobs can come.
+    fn take_turn(&mut self, queue: &mpsc::Receiver<Job>) -> bool {
+        let first = queue.recv_timeout(SYNC_EVERY);
+        let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
+        let batch = first.into_iter().chain(queue.try_iter()).collect();
+        if let Err(error) = self.carry_out(batch).and_then(|()| self.sync_files(is_last)) {
+            let _ = self.done.send(Chore::Failed(error));
+        }
+        !is_last
+    }
+
     fn carry_out(&mut self, batch: Vec<Job>) -> Result<()> {
         let (mut winners, mut published, mut standing) = (Vec::new(), Vec::new(), None);
         for job in batch {
@@ -99,7 +107,7 @@ impl Work {
         Ok(())
     }
 
-    fn look_after_files(&mut self, is_last: bool) -> Result<()> {
+    fn sync_files(&mut self, is_last: bool) -> Result<()> {
         if is_last || self.synced.elapsed() >= SYNC_EVERY {
             for (path, synced_length) in &mut self.growing {
                 let length = path.metadata().map_or(0, |file| file.len());
@@ -108,10 +116,6 @@ impl Work {
                 }
             }
             self.synced = Instant::now();
-        }
-        if self.renewed.elapsed() >= RENEW_EVERY {
-            self.renewed = Instant::now();
-            self.claim.renew()?;
         }
         Ok(())
     }

@@ -27,14 +27,11 @@ impl Engine {
 
         let sources = sweep.recipes.tracker.sources(&invocation.mentions())?;
         let inputs = sweep.recipes.inputs(task, &bound)?;
-        inputs.iter().chain([&sources]).for_each(|files| sweep.record_files(files, &mut self.journal));
+        sweep.record_files(&sources, &inputs, &mut self.journal);
         self.sources_used.insert(sources.digest);
         self.experience.meet(task.step, step, &sources, &sweep.spec_folder);
-        start.recipe = Recipe {
-            inputs: inputs.map_or(0, |files| files.digest),
-            sources: sources.digest,
-            ..sweep.recipes.without_files(task, &bound)?
-        };
+        start.recipe =
+            Recipe { inputs: inputs.digest, sources: sources.digest, ..sweep.recipes.without_files(task, &bound)? };
         start.input_bytes = self.tasks.input_bytes(task);
         Ok(Launch {
             attempt: start.attempt,
@@ -64,8 +61,14 @@ impl Engine {
         };
         let mut sources = link.sources(group).map(|index| Task { step: from, index });
         if !matches!(reference, Reference::Table(_)) {
+            let Some(source) = sources.next() else { return Ok(None) };
             let sweep = &self.tasks.sweep;
-            return Ok(sources.next().map(|source| sweep.folder.result(&sweep.result_name(source))));
+            let folder = sweep.folder.result(&sweep.result_name(source));
+            // It may have run before any step asked for its folder.
+            if sweep.entry(source).and_then(|entry| entry.result).is_some_and(|accepted| !accepted.has_folder) {
+                std::fs::create_dir_all(&folder).at("create", &folder)?;
+            }
+            return Ok(Some(folder));
         }
         let path = self.tasks.sweep.folder.table(self.run, number, group);
         if !self.tables.contains(&path) {

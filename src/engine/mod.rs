@@ -2,6 +2,7 @@
 
 mod briefing;
 mod driver;
+mod edits;
 mod experience;
 mod flight;
 mod keeper;

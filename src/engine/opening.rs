@@ -1,11 +1,12 @@
 //! The record with which a run's journal begins.
 
-use crate::resource::Pool;
-use crate::space::Space;
-use crate::store::{Machine, Opening, Record, ResourceLayout, StepLayout};
+use std::time::SystemTime;
 
-pub fn opening(space: &Space, pools: &[Pool], at: f64) -> Record {
-    let steps = space.steps().iter().map(|step| StepLayout {
+use crate::resource::Pool;
+use crate::store::{Machine, Opening, Record, ResourceLayout, StepLayout, Sweep, unix_seconds};
+
+pub fn opening(sweep: &Sweep, pools: &[Pool]) -> Record {
+    let steps = sweep.space.steps().iter().map(|step| StepLayout {
         name: step.name.clone(),
         columns: step.columns.clone(),
         parameters: step.parameters,
@@ -17,7 +18,8 @@ pub fn opening(space: &Space, pools: &[Pool], at: f64) -> Record {
         capacity: pool.capacity,
     });
     Record::Opened(Opening {
-        at,
+        at: unix_seconds(SystemTime::now()),
+        follows: sweep.ledger.end(),
         release: env!("CARGO_PKG_VERSION").into(),
         boot: Machine::here().boot,
         steps: steps.collect(),

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::driver::{Chore, Engine};
+use super::edits::Winner;
 use super::flight::{Flight, unreported_end};
 use super::keeper::Job;
 use super::news::News;
@@ -84,7 +85,8 @@ impl Engine {
             Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
             _ => None,
         };
-        self.flights.insert(attempt, Flight { start, ordinal, rival_resource, started: None, end: None });
+        self.flights
+            .insert(attempt, Flight { start, ordinal, rival_resource, is_unsure: false, started: None, end: None });
         match prepared {
             Ok(launch) => self.ask(attempt, &Request::Launch(launch)),
             Err(error) => {
@@ -106,7 +108,7 @@ impl Engine {
 
     /// True if it released the task's dependants at once.
     fn conclude(&mut self, attempt: AttemptId, outcome: Outcome) -> bool {
-        let Some(Flight { start, started, end, rival_resource, .. }) = self.flights.remove(&attempt) else {
+        let Some(Flight { start, started, end, rival_resource, is_unsure, .. }) = self.flights.remove(&attempt) else {
             return false;
         };
         let seconds = self.now() - started.unwrap_or(self.now());
@@ -120,9 +122,11 @@ impl Engine {
             _ => {}
         }
         self.experience.note(&start, &end, &self.tasks);
+        let winner = Winner::of(&start);
         self.record(Some(task), &Record::Ended(start, end));
         if outcome == Outcome::Won {
             self.ordinals.remove(&task);
+            self.watch(winner, is_unsure);
         }
         match (outcome, name) {
             (Outcome::Won, None) => {
@@ -167,8 +171,9 @@ impl Engine {
     }
 
     fn give_up(&mut self, task: Task, failure: &Failure) {
-        let (space, why) = (self.tasks.sweep.space.clone(), failure.words(&self.tasks.resource_names()));
-        if !matches!(failure, Failure::Attempt(_)) && self.warned.insert(why.clone()) {
+        let space = self.tasks.sweep.space.clone();
+        let why = (!matches!(failure, Failure::Attempt(_))).then(|| failure.words(&self.tasks.resource_names()));
+        if let Some(why) = why.as_ref().filter(|&why| self.warned.insert(why.clone())) {
             self.warn(format!("{} cannot run: {why}", space.label(task)));
         }
         self.ordinals.remove(&task);
@@ -201,6 +206,10 @@ impl Engine {
                 self.tell(News::Warning(words));
             }
         }
+    }
+
+    pub(super) fn record_states(&mut self) {
+        (0..self.tasks.pools.len() as u32).for_each(|resource| self.record_state(ResourceId(resource)));
     }
 
     pub(super) fn record_state(&mut self, resource: ResourceId) {

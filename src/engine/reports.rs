@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::driver::{Chore, Engine, Halt};
 use super::news::News;
-use crate::facts::{AttemptId, Outcome, ResourceId, Task};
+use crate::facts::{AttemptId, Exit, Outcome, ResourceId, Task};
 use crate::protocol::Report;
 use crate::resource::Arrival;
 use crate::scheduler::Event;
@@ -22,7 +22,7 @@ impl Engine {
             }
             Arrival::Closed(why) => {
                 if self.halt.is_none() {
-                    self.warn(format!("resource {} is lost: {why}", self.tasks.pools[resource.index()].name));
+                    self.tell(News::Warning(format!("resource {} is lost: {why}", self.resource_name(resource))));
                 }
                 self.flights.retain(|_, flight| flight.start.resource != resource || flight.started.is_some());
                 self.scheduler.handle(self.now(), Event::ResourceDown(resource));
@@ -63,12 +63,15 @@ impl Engine {
         self.scheduler.handle(self.now(), Event::Started { attempt, at: started });
     }
 
-    pub(super) fn end(&mut self, attempt: AttemptId, end: End, stderr_tail: String) {
+    pub(super) fn end(&mut self, attempt: AttemptId, mut end: End, stderr_tail: String) {
         let now = self.now();
         if self.flights.get(&attempt).is_some_and(|flight| flight.started.is_none()) {
             self.start(attempt, now, unix_seconds(SystemTime::now()), end.log.start);
         }
         let Some(flight) = self.flights.get_mut(&attempt) else { return };
+        if end.exit.is_success() && flight.start.has_out && !self.tasks.sweep.folder.has_work_folder(attempt) {
+            end.exit = Exit::MissingOutput("folder {{out}}".into());
+        }
         let cause = if end.exit.is_success() { 0 } else { end.likeness(flight.start.given()) };
         let event = Event::Ended { attempt, exit: end.exit.clone(), usage: end.usage, trace: end.trace.clone(), cause };
         flight.end = Some((end, stderr_tail));
@@ -108,7 +111,7 @@ impl Engine {
         }
         let space = &self.tasks.sweep.space;
         if space.steps()[task.step.index()].tasks <= LARGEST_BUILD && space.waiting_on(task).next().is_some() {
-            self.look_at_sources();
+            self.look_at_files();
         }
         self.scheduler.handle(self.now(), Event::Published(task));
     }

@@ -1,4 +1,4 @@
-//! The engine's periodic look around: at the sweep's progress, and at its source files.
+//! The engine's periodic look around at the sweep's progress.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -15,20 +15,11 @@ const MOST_ATTEMPTS_SHOWN: usize = 20;
 
 impl Engine {
     pub(super) fn look_around(&mut self) {
-        self.look_at_sources();
+        self.look_at_files();
         self.experience.save_if_due(self.now()).into_iter().for_each(|trouble| self.warn(trouble));
         let standing = self.standing();
         self.keeper.give(Job::Show(standing.clone()));
         self.tell(News::Standing(standing));
-    }
-
-    pub(super) fn look_at_sources(&mut self) {
-        for path in self.tasks.sweep.recipes.tracker.refresh() {
-            self.warn(format!(
-                "{path} changed during the run: tasks that start from now on use the new version, \
-                 and results of the old one will be stale"
-            ));
-        }
     }
 
     /// A task that only waits at an agent is pending, as its user sees it.

@@ -40,9 +40,11 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
                 owners.get(&attempt).copied(),
                 Some(format!("the failure of attempt {attempt} proved {}", whose(fault))),
             ),
-            Record::Failed { id, why, .. } => (Some(id), Some(format!("the task was given up: {why}"))),
+            Record::Failed { id, why, .. } => {
+                (Some(id), Some(why.map_or("it has no retry left".into(), |why| format!("it cannot run: {why}"))))
+            }
             Record::Kept { id, .. } => (Some(id), Some("its stale result was kept".into())),
-            Record::Outdated(id) => (Some(id), Some("its stale result was put up to be run again".into())),
+            Record::Outdated { id, .. } => (Some(id), Some("its stale result was put up to be run again".into())),
             _ => return Ok(()),
         };
         if let (Some(events), Some(text)) = (id.and_then(|id| events.get_mut(&id)), text) {

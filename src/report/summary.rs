@@ -78,5 +78,5 @@ pub fn failures(tally: &Tally) -> String {
     });
     let more = failures.len().checked_sub(MOST_CAUSES).filter(|&more| more > 0);
     let more = more.map(|more| format!("  and {}\n", count(more as u64, "more cause")));
-    format!("failed attempts:\n{}{}", grid(&["count", "fault", "cause"], rows), more.unwrap_or_default())
+    format!("failures:\n{}{}", grid(&["count", "fault", "cause"], rows), more.unwrap_or_default())
 }

@@ -15,6 +15,8 @@ pub enum Error {
     Foreign(PathBuf),
     #[error("{} has format {found}, and this release reads format {FORMAT}; upgrade sweepstake", path.display())]
     Newer { path: PathBuf, found: u32 },
+    #[error("{} holds a record of a newer release; upgrade sweepstake", .0.display())]
+    Unknown(PathBuf),
     #[error("{} is damaged: {why}", path.display())]
     Damaged { path: PathBuf, why: String },
     #[error("this sweep is already running ({0}); `sweepstake status` shows it and `sweepstake stop` ends it")]

@@ -11,7 +11,7 @@ use super::journal::Reader;
 use super::record::{End, Opening, Record, Start};
 use super::results::ResultName;
 use super::sweep::Sweep;
-use crate::facts::Outcome;
+use crate::facts::{Outcome, Task};
 use crate::protocol::pack::{self, Stream};
 
 /// An attempt as the journal has it. One with no end is running, or was cut off with its run.
@@ -82,13 +82,13 @@ impl Sweep {
     }
 
     /// Where an attempt's `{{out}}` lies now, if it has one.
-    pub fn out(&self, attempt: &Attempt) -> Option<PathBuf> {
+    pub fn out(&self, task: Task, attempt: &Attempt) -> Option<PathBuf> {
         let Start { attempt: id, has_out: true, .. } = attempt.start else { return None };
         let work = || Some(self.folder.work(id)).filter(|work| work.exists());
         if self.outcome(attempt) == Some(Outcome::Won) {
             let unpublished = self.ledger.unpublished().get(&id).and_then(|_| work());
-            return Some(unpublished.unwrap_or_else(|| self.folder.result(&attempt.result_name())));
+            return Some(unpublished.unwrap_or_else(|| self.folder.result(&self.result_name(task))));
         }
-        Some(self.folder.unfinished(&attempt.result_name(), id)).filter(|kept| kept.exists()).or_else(work)
+        Some(self.folder.unfinished(&self.result_name(task), id)).filter(|kept| kept.exists()).or_else(work)
     }
 }

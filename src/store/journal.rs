@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
 use super::frame::{self, Frames};
-use super::record::Record;
+use super::record::{Opening, Record};
 
 const OFFSET_BITS: u32 = 42;
 /// Fewer than the usual limit of descriptors, however many runs a sweep has had.
@@ -99,10 +99,13 @@ impl Reader {
                     if frame.offset > offset {
                         self.damage.push((Location::new(run, offset), frame.offset - offset));
                     }
-                    match postcard::from_bytes(frame.payload) {
-                        Ok(record) => visit(Location::new(run, frame.offset), record)?,
-                        Err(_) => self.damage.push((Location::new(run, frame.offset), frame.end - frame.offset)),
+                    // The checksum holds, so this is no damage, and passing over it would run its task again.
+                    let record = postcard::from_bytes(frame.payload).map_err(|_| Error::Unknown(path.clone()))?;
+                    if let Record::Opened(Opening { follows: (previous, length), .. }) = record {
+                        let found = if self.cursor.0 == previous { self.cursor.1 } else { 0 };
+                        self.damage.extend((found < length).then(|| (Location::new(previous, found), length - found)));
                     }
+                    visit(Location::new(run, frame.offset), record)?;
                     offset = frame.end;
                 }
             }
@@ -111,9 +114,9 @@ impl Reader {
         Ok(())
     }
 
-    /// The latest run that [`Reader::read_on`] has met; run 0 if none.
-    pub fn last_run(&self) -> RunId {
-        self.cursor.0
+    /// The latest run that [`Reader::read_on`] has met, or run 0, and where its last whole record ends.
+    pub fn end(&self) -> (RunId, u64) {
+        self.cursor
     }
 
     pub fn record(&mut self, location: Location) -> Result<Record> {

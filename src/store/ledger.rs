@@ -1,6 +1,7 @@
 //! The journal folded into one small entry for each task that it mentions. Details stay on disk.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -26,8 +27,8 @@ pub struct Entry {
     /// The latest attempt that did not lose a race.
     pub latest: Option<Location>,
     pub result: Option<Accepted>,
-    /// The latest run to try the task gave up on it.
-    pub failed: bool,
+    /// The latest run to try the task, if it gave up on it.
+    pub failed: Option<RunId>,
 }
 
 /// A task's result, and what it is held to.
@@ -41,8 +42,9 @@ pub struct Accepted {
     pub has_folder: bool,
     /// It took the place of an earlier result, which other tasks may have used.
     pub is_replacement: bool,
-    /// `--stale rerun` has been given for it.
-    pub outdated: bool,
+    pub is_unsure: bool,
+    /// The recipe for which `--stale rerun` was given.
+    pub outdated_by: Option<NonZeroU64>,
 }
 
 pub struct Ledger {
@@ -52,6 +54,7 @@ pub struct Ledger {
     openings: BTreeMap<RunId, Arc<Opening>>,
     entries: IndexMap<TaskId, Entry, FxBuildHasher>,
     file_sets: FxHashMap<u64, Arc<FileSet>>,
+    unions: FxHashMap<u64, Vec<u64>>,
     unended: BTreeMap<AttemptId, (TaskId, Location)>,
     unpublished: BTreeMap<AttemptId, (TaskId, Accepted)>,
     recent: BTreeMap<String, VecDeque<Location>>,
@@ -70,6 +73,7 @@ impl Ledger {
             openings: BTreeMap::new(),
             entries: IndexMap::default(),
             file_sets: FxHashMap::default(),
+            unions: FxHashMap::default(),
             unended: BTreeMap::new(),
             unpublished: BTreeMap::new(),
             recent: BTreeMap::new(),
@@ -82,7 +86,7 @@ impl Ledger {
             ledger.apply(location, &record);
             Ok(())
         })?;
-        ledger.live = (was_running || reader.last_run() > last).then_some(reader.last_run());
+        ledger.live = (was_running || reader.end().0 > last).then_some(reader.end().0);
         ledger.reader = reader;
         ledger.accept_unsynced();
         Ok(ledger)
@@ -107,31 +111,39 @@ impl Ledger {
                 self.begin(start).latest = Some(location);
                 self.unended.insert(start.attempt, (start.id, location));
             }
-            Record::Ended(start, end) => self.end(location, start, end),
+            Record::Ended(start, end) => self.finish(location, start, end),
             Record::Published(attempt) => {
                 if let Some((id, accepted)) = self.unpublished.remove(attempt) {
                     self.accept(id, accepted);
                 }
             }
-            Record::Failed { id, place, .. } => self.touch(*id, *place).failed = true,
+            Record::Failed { id, place, .. } => self.touch(*id, *place).failed = Some(location.run()),
             Record::Kept { id, recipe, has_folder } => self.amend(*id, |accepted| {
                 *accepted = Accepted {
                     basis: location,
                     digest: recipe.digest(),
                     sources: recipe.sources,
                     has_folder: *has_folder,
-                    outdated: false,
+                    is_unsure: false,
+                    outdated_by: None,
                     ..*accepted
                 }
             }),
-            Record::Outdated(id) => self.amend(*id, |accepted| accepted.outdated = true),
+            Record::Outdated { id, recipe } => {
+                self.amend(*id, |accepted| accepted.outdated_by = Some(recipe.digest_with_sources()));
+            }
+            Record::Unsure { id, attempt } => match self.unpublished.get_mut(attempt) {
+                Some((_, accepted)) => accepted.is_unsure = true,
+                None => self.amend(*id, |accepted| accepted.is_unsure = true),
+            },
+            Record::Union { digest, parts } => drop(self.unions.insert(*digest, parts.clone())),
             Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),
             Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
         }
     }
 
     fn touch(&mut self, id: TaskId, place: Task) -> &mut Entry {
-        let entry = Entry { place, attempts: 0, latest: None, result: None, failed: false };
+        let entry = Entry { place, attempts: 0, latest: None, result: None, failed: None };
         let entry = self.entries.entry(id).or_insert(entry);
         entry.place = place;
         entry
@@ -141,11 +153,11 @@ impl Ledger {
         self.next_attempt = self.next_attempt.max(AttemptId(start.attempt.0 + 1));
         let entry = self.touch(start.id, start.place);
         entry.attempts += 1;
-        entry.failed = false;
+        entry.failed = None;
         entry
     }
 
-    fn end(&mut self, location: Location, start: &Start, end: &End) {
+    fn finish(&mut self, location: Location, start: &Start, end: &End) {
         let entry = match self.unended.remove(&start.attempt) {
             Some(_) => self.touch(start.id, start.place),
             None => self.begin(start),
@@ -163,7 +175,8 @@ impl Ledger {
                 sources: start.recipe.sources,
                 has_folder: start.has_out,
                 is_replacement: false,
-                outdated: false,
+                is_unsure: false,
+                outdated_by: None,
             };
             if start.has_out {
                 self.unpublished.insert(start.attempt, (start.id, accepted));
@@ -191,7 +204,7 @@ impl Ledger {
         let is_news = entry.result.is_none_or(|earlier| earlier.winner < accepted.winner);
         if is_news {
             entry.result = Some(Accepted { is_replacement: entry.result.is_some(), ..accepted });
-            entry.failed = false;
+            entry.failed = None;
         }
         is_news
     }
@@ -216,8 +229,14 @@ impl Ledger {
         &self.entries
     }
 
-    pub fn file_set(&self, digest: u64) -> Option<&Arc<FileSet>> {
-        self.file_sets.get(&digest)
+    pub fn knows_files(&self, digest: u64) -> bool {
+        digest == 0 || self.file_sets.contains_key(&digest) || self.unions.contains_key(&digest)
+    }
+
+    /// The sets of files that a recipe's digest stands for.
+    pub fn file_sets(&self, digest: u64) -> impl Iterator<Item = &Arc<FileSet>> {
+        let parts = self.unions.get(&digest).into_iter().flatten().copied();
+        [digest].into_iter().chain(parts).filter_map(|digest| self.file_sets.get(&digest))
     }
 
     /// Empty where damage has taken it.
@@ -233,8 +252,9 @@ impl Ledger {
         self.live
     }
 
-    pub fn last_run(&self) -> RunId {
-        self.reader.last_run()
+    /// The latest run, or run 0, and where its last whole record ends.
+    pub fn end(&self) -> (RunId, u64) {
+        self.reader.end()
     }
 
     pub fn next_attempt(&self) -> AttemptId {

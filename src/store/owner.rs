@@ -16,6 +16,7 @@ use super::journal::Writer;
 
 /// An owner whose process cannot be looked at counts as gone when it has not touched its file for this long.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+pub const RENEW_EVERY: Duration = Duration::from_secs(10);
 /// Time enough to write an owner file once it has been created.
 const LONGEST_BIRTH: Duration = Duration::from_secs(2);
 
@@ -64,6 +65,9 @@ pub struct Owner {
     pub agents: Vec<Process>,
     /// The folder's inode: a copy of a running sweep's folder is not itself running.
     inode: u64,
+    /// It is on another host and has missed some signs of life, so it will soon count as gone.
+    #[serde(skip)]
+    pub is_fading: bool,
 }
 
 /// The state of a sweep's latest run.
@@ -87,7 +91,8 @@ impl Tenancy {
             Some(owner) if owner.machine.host == here.host && owner.machine.boot != here.boot => false,
             Some(_) => silence < LONGEST_SILENCE,
         };
-        let owner = owner.unwrap_or_default();
+        let mut owner = owner.unwrap_or_default();
+        owner.is_fading = owner.machine != here && silence > 2 * RENEW_EVERY;
         Ok(match running {
             true => Tenancy::Running(owner),
             false if owner.machine == here => Tenancy::Over(owner.agents),
@@ -136,7 +141,8 @@ impl Claim {
             other => other.at("create", &path),
         };
         let engine = Process::find(std::process::id());
-        let owner = Owner { machine: Machine::here(), engine, agents: Vec::new(), inode: inode(folder) };
+        let owner =
+            Owner { machine: Machine::here(), engine, agents: Vec::new(), inode: inode(folder), is_fading: false };
         let mut claim = Claim { folder: folder.clone(), run, owner, file: create(folder.owner(run))? };
         let text = serde_json::json!(claim.owner).to_string();
         claim.file.write_all(text.as_bytes()).at("write", &folder.owner(run))?;

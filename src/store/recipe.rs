@@ -1,6 +1,7 @@
 //! What a result was made from, as hashes, so that a later run can tell what has changed.
 
 use std::fmt;
+use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,7 +15,7 @@ pub struct Recipe {
     pub templates: u64,
     /// The digest of a set of files in the journal.
     pub inputs: u64,
-    /// Of the identities of the tasks that this one needs.
+    /// Of the identities of the tasks that this one needs, and of what shapes a table of them that it reads.
     pub needs: u64,
     /// The digest of a set of files in the journal. Those files are looked at again; they are not sought anew.
     pub sources: u64,
@@ -31,6 +32,7 @@ pub enum Change {
     Input(String),
     InputList,
     Needs,
+    Unsure,
     FolderGone,
 }
 
@@ -39,6 +41,10 @@ impl Recipe {
     pub fn digest(&self) -> u64 {
         let parts = [self.command, self.setup, self.env, self.templates, self.inputs, self.needs];
         xxh3_64(parts.map(u64::to_le_bytes).as_flattened())
+    }
+
+    pub fn digest_with_sources(&self) -> NonZeroU64 {
+        NonZeroU64::MIN | self.digest().wrapping_add(self.sources)
     }
 
     /// The differences that can be named without looking at files.
@@ -66,6 +72,7 @@ impl fmt::Display for Change {
             Change::Input(path) => write!(f, "the input {path} changed"),
             Change::InputList => write!(f, "the list of input files changed"),
             Change::Needs => write!(f, "the results that it needs changed"),
+            Change::Unsure => write!(f, "a source file or input changed while it ran"),
             Change::FolderGone => write!(f, "the result's folder is gone"),
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use super::folder::RunId;
 use super::recipe::Recipe;
 use crate::facts::{
     AttemptId, Exit, Fault, FileSet, Grounds, Kind, Outcome, Remark, ResourceId, Share, Task, TaskId, Trace, Usage,
@@ -16,6 +17,12 @@ pub enum Record {
     Opened(Opening),
     /// A version of some files, written before the first recipe that names its digest.
     Files(FileSet),
+    /// The inputs of a task with several patterns, as the digests of each pattern's files. Thus a folder that all
+    /// tasks share is listed once.
+    Union {
+        digest: u64,
+        parts: Vec<u64>,
+    },
     /// Left out for an attempt that had already ended when the engine heard of its start.
     Started(Start),
     Ended(Start, End),
@@ -27,7 +34,8 @@ pub enum Record {
     Failed {
         id: TaskId,
         place: Task,
-        why: String,
+        /// `None` where its last attempt says why.
+        why: Option<String>,
     },
     Noted {
         id: TaskId,
@@ -40,8 +48,16 @@ pub enum Record {
         recipe: Recipe,
         has_folder: bool,
     },
-    /// `--stale rerun`: the task is to run again, without asking, for as long as its result is out of date.
-    Outdated(TaskId),
+    /// `--stale rerun`: the task is to run again without asking, for as long as this is its recipe.
+    Outdated {
+        id: TaskId,
+        recipe: Recipe,
+    },
+    /// A file of its recipe changed around the time that this attempt ran, so which version it saw is not known.
+    Unsure {
+        id: TaskId,
+        attempt: AttemptId,
+    },
     Resource {
         resource: ResourceId,
         at: f64,
@@ -60,6 +76,8 @@ pub struct Opening {
     pub release: String,
     /// The kernel's boot id: while it is the same, what was written but not synced is still there.
     pub boot: String,
+    /// The run before, and where its last whole record ended. This tells later damage there from a torn tail.
+    pub follows: (RunId, u64),
     pub steps: Vec<StepLayout>,
     pub resources: Vec<ResourceLayout>,
 }

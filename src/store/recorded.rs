@@ -16,8 +16,11 @@ const OUTSIDE: &str = "outside.json";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recorded {
     pub spec: Text,
-    /// The spec's folder. On disk it is relative to a sweep folder that lies inside it, so the two can move together.
+    /// The spec's folder.
     pub folder: PathBuf,
+    /// How far below it the sweep folder lay, so that the two can move together.
+    #[serde(default)]
+    depth: Option<usize>,
     pub options: Options,
 }
 
@@ -43,7 +46,7 @@ pub struct Options {
 
 impl Recorded {
     pub fn new(source: Source, options: Options) -> Recorded {
-        Recorded { spec: Text { name: source.name, text: source.text }, folder: source.folder, options }
+        Recorded { spec: Text { name: source.name, text: source.text }, folder: source.folder, depth: None, options }
     }
 
     pub fn source(&self, text: &Text) -> Source {
@@ -52,11 +55,17 @@ impl Recorded {
 
     pub fn read(folder: &Folder) -> Result<Option<Recorded>> {
         let Some(mut recorded) = read::<Recorded>(&folder.root().join(SPEC))? else { return Ok(None) };
-        if recorded.folder.is_relative() {
-            let levels = recorded.folder.components().count();
-            recorded.folder = folder.root().ancestors().nth(levels).unwrap_or(Path::new("/")).to_owned();
+        if let Some(above) = recorded.depth.take().and_then(|depth| folder.root().ancestors().nth(depth))
+            && (recorded.spec_file(above).is_file() || !recorded.folder.is_dir())
+        {
+            recorded.folder = above.to_owned();
         }
         Ok(Some(recorded))
+    }
+
+    /// Where the spec would lie in this folder.
+    pub fn spec_file(&self, folder: &Path) -> PathBuf {
+        folder.join(Path::new(&self.spec.name).file_name().unwrap_or_default())
     }
 
     /// What the spec read beyond its own text, as it was at the latest run.
@@ -66,10 +75,8 @@ impl Recorded {
 
     /// The files that are missing from the folder or differ there, with their new contents.
     pub fn news(&self, folder: &Folder, outside: &Outside) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-        let mut portable = self.clone();
-        if let Ok(below) = folder.root().strip_prefix(&self.folder) {
-            portable.folder = below.components().map(|_| "..").collect();
-        }
+        let depth = folder.root().strip_prefix(&self.folder).ok().map(|below| below.components().count());
+        let portable = Recorded { depth, ..self.clone() };
         let mut news = Vec::new();
         for (name, bytes) in [(OUTSIDE, serde_json::to_vec(outside)), (SPEC, serde_json::to_vec_pretty(&portable))] {
             let path = folder.root().join(name);

@@ -9,13 +9,18 @@ use super::sweep::Sweep;
 use crate::facts::Outcome;
 
 impl Sweep {
+    pub fn needs_recovery(&self) -> Result<bool> {
+        Ok(!self.ledger.unpublished().is_empty() || !self.folder.left_in_work()?.is_empty())
+    }
+
     /// Winners' folders go to `results/`, losers' are dropped, and those of other attempts are kept aside.
     pub fn recover(&mut self, journal: &mut Writer) -> Result<()> {
         let mut winners = Vec::new();
         for (attempt, (_, accepted)) in self.ledger.unpublished().clone() {
             winners.push((attempt, self.ledger.attempt(accepted.winner)?.result_name()));
         }
-        self.folder.publish(&winners)?;
+        let unmoved = winners.iter().filter(|&&(attempt, _)| self.folder.has_work_folder(attempt));
+        self.folder.publish(&unmoved.cloned().collect::<Vec<_>>())?;
         winners.iter().for_each(|&(attempt, _)| self.record(&Record::Published(attempt), journal));
 
         let mut left: BTreeMap<_, _> = self.folder.left_in_work()?.into_iter().map(|id| (id, None)).collect();

@@ -1,8 +1,9 @@
 //! The life of an `{{out}}` folder: from `work/` to `results/`, or aside.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -58,7 +59,9 @@ impl Present {
 }
 
 fn short_id(name: &OsStr) -> Option<u64> {
-    u64::from_str_radix(name.to_str()?.rsplit('_').next()?.get(..ID_DIGITS)?, 16).ok()
+    let digits = name.to_str()?.rsplit('_').next()?;
+    let is_id = [ID_DIGITS, 32].contains(&digits.len()) && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    u64::from_str_radix(digits.get(..ID_DIGITS).filter(|_| is_id)?, 16).ok()
 }
 
 impl Folder {
@@ -72,11 +75,11 @@ impl Folder {
 
     /// Where the `{{out}}` of a failed or interrupted attempt is kept.
     pub fn unfinished(&self, name: &ResultName, attempt: AttemptId) -> PathBuf {
-        self.aside("unfinished", name, attempt)
+        self.aside("unfinished", name, attempt.to_string())
     }
 
-    fn aside(&self, shelf: &str, name: &ResultName, attempt: AttemptId) -> PathBuf {
-        self.root().join(shelf).join(&name.0).with_added_extension(attempt.to_string())
+    fn aside(&self, shelf: &str, name: &ResultName, mark: String) -> PathBuf {
+        self.root().join(shelf).join(&name.0).with_added_extension(mark)
     }
 
     pub fn present(&self, step: &str) -> Result<Present> {
@@ -88,17 +91,10 @@ impl Folder {
         self.sync_outputs(winners)?;
         for (attempt, name) in winners {
             let (work, result) = (self.work(*attempt), self.result(name));
-            match relocate(&work, &result) {
-                Err(error) if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => {
-                    set_aside(&result, self.aside("superseded", name, *attempt))?;
-                    relocate(&work, &result).at("move", &work)?;
-                }
-                // Either a killed run got this far, or the command removed its own folder.
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    fs::create_dir_all(&result).at("create", &result)?;
-                }
-                other => other.at("move", &work)?,
+            if result.symlink_metadata().is_ok() && work.exists() {
+                set_aside(&result, self.aside("superseded", name, format!("before-{attempt}")))?;
             }
+            relocate(&work, &result).at("move", &work)?;
         }
         Ok(())
     }
@@ -129,6 +125,11 @@ impl Folder {
         if_present(fs::remove_dir_all(self.work(attempt))).at("remove", &self.work(attempt)).map(drop)
     }
 
+    /// A command may have removed its `{{out}}`, or put something else in its place.
+    pub fn has_work_folder(&self, attempt: AttemptId) -> bool {
+        self.work(attempt).symlink_metadata().is_ok_and(|found| found.is_dir())
+    }
+
     /// The attempts that still have a folder in `work/`.
     pub fn left_in_work(&self) -> Result<Vec<AttemptId>> {
         Ok(names_in(&self.workshop())?.iter().filter_map(|name| name.to_str()?.parse().ok().map(AttemptId)).collect())
@@ -148,12 +149,19 @@ fn set_aside(from: &Path, mut to: PathBuf) -> Result<()> {
     relocate(from, &to).at("move", from)
 }
 
-/// Renames, making the destination's parent only when it turns out to be missing.
+/// Renames. The destination's parent is made only when it turns out to be missing.
 fn relocate(from: &Path, to: &Path) -> std::io::Result<()> {
     match (fs::rename(from, to), to.parent()) {
-        (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+        (Err(error), Some(parent)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
             fs::create_dir_all(parent)?;
-            fs::rename(from, to)
+            if fs::rename(from, to).is_ok() {
+                return Ok(());
+            }
+            // A folder that its command made read-only cannot move, since its `..` has to change.
+            let mode = from.metadata()?.permissions().mode();
+            fs::set_permissions(from, Permissions::from_mode(mode | 0o200))?;
+            fs::rename(from, to)?;
+            fs::set_permissions(to, Permissions::from_mode(mode))
         }
         (other, _) => other,
     }
@@ -186,7 +194,7 @@ mod tests {
         }
         let read = |path: PathBuf| fs::read_to_string(path.join("by")).unwrap();
         assert_eq!(read(folder.result(&name)), "2");
-        assert_eq!(read(folder.aside("superseded", &name, AttemptId(2))), "1");
+        assert_eq!(read(folder.aside("superseded", &name, "before-2".into())), "1");
         assert!(folder.present("run").unwrap().holds(ID));
     }
 }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
 use super::recipes::Recipes;
-use crate::facts::FileSet;
-use crate::space::Space;
+use super::results::Present;
+use crate::facts::{FileSet, StepId};
+use crate::space::{Space, Step};
 
 const CACHE: &str = "seal.json";
 
@@ -24,9 +25,14 @@ pub struct Seal {
 impl Seal {
     /// To be called when every task is done and the journal is closed.
     pub fn set(folder: &Folder, space: &Space, sources: Vec<Arc<FileSet>>) {
-        // A pattern among `inputs` may match a new file at any time, which only a look at each task shows.
-        if !space.steps().iter().any(|step| step.has_inputs) {
-            folder.cache(CACHE, &Seal { space: space.digest(), stamps: stamps(folder, space), sources });
+        let stamps = stamps(folder, space);
+        let is_sound = |(id, step): (StepId, &Step)| {
+            let has_folders = |present: Present| space.tasks_of(id).all(|task| present.holds(space.bind(task).id()));
+            // A pattern among `inputs` may match a new file at any time, which only a look at each task shows.
+            !step.has_inputs && (!step.uses_out || folder.present(&step.name).is_ok_and(has_folders))
+        };
+        if space.step_ids().zip(space.steps()).all(is_sound) {
+            folder.cache(CACHE, &Seal { space: space.digest(), stamps, sources });
         }
     }
 

@@ -81,15 +81,17 @@ impl Survey {
         // A spec that can no longer be rendered for this task has certainly changed.
         let same_recipe = evidence.recipe_now(task).is_ok_and(|recipe| recipe.digest() == accepted.digest);
         Ok(same_recipe
+            && !accepted.is_unsure
             && self.edited(accepted.sources, evidence).is_empty()
             && !self.has_lost_folder(task, id, accepted, evidence)?)
     }
 
     fn edited(&mut self, digest: u64, evidence: &mut Evidence) -> &[String] {
-        self.edited.entry(digest).or_insert_with(|| match evidence.ledger.file_set(digest) {
-            Some(files) => evidence.recipes.tracker.changed(files),
-            None if digest == 0 || digest == UNREADABLE => Vec::new(),
-            None => vec!["(its name is lost with a damaged part of the journal)".into()],
+        self.edited.entry(digest).or_insert_with(|| {
+            if digest != UNREADABLE && !evidence.ledger.knows_files(digest) {
+                return vec!["(its name is lost with a damaged part of the journal)".into()];
+            }
+            evidence.ledger.file_sets(digest).flat_map(|files| evidence.recipes.tracker.changed(files)).collect()
         })
     }
 
@@ -135,16 +137,21 @@ impl Survey {
     }
 
     /// What is not done is stale only if it has a result and nobody has said what to do about it.
-    fn settle_the_rest(&mut self, evidence: &Evidence) {
-        let ledger = &evidence.ledger;
-        let live = ledger.unended().values().filter(|(_, location)| Some(location.run()) == ledger.live());
-        let running: FxHashSet<TaskId> = live.map(|&(id, _)| id).collect();
+    fn settle_the_rest(&mut self, evidence: &mut Evidence) {
+        let live = evidence.ledger.live();
+        let unended = evidence.ledger.unended().values().filter(|(_, location)| Some(location.run()) == live);
+        let running: FxHashSet<TaskId> = unended.map(|&(id, _)| id).collect();
         for placed in self.placed.iter_mut().filter(|placed| placed.status != Status::Done) {
-            let (id, entry) = ledger.entries().get_index(placed.entry as usize).expect("places are by entry");
-            placed.status = match entry.result {
-                _ if running.contains(id) => Status::Running,
-                Some(accepted) if !accepted.outdated => Status::Stale,
-                _ if entry.failed => Status::Failed,
+            let (&id, entry) = evidence.ledger.entries().get_index(placed.entry as usize).expect("places are by entry");
+            // A live run tries again what earlier ones gave up on.
+            let (result, has_failed) =
+                (entry.result, entry.failed.is_some_and(|run| live.is_none_or(|live| live == run)));
+            let mut is_answered =
+                |by| evidence.whole_recipe_now(placed.task).is_ok_and(|now| now.digest_with_sources() == by);
+            placed.status = match result {
+                _ if running.contains(&id) => Status::Running,
+                Some(accepted) if !accepted.outdated_by.is_some_and(&mut is_answered) => Status::Stale,
+                _ if has_failed => Status::Failed,
                 _ => Status::Pending,
             };
         }
@@ -212,15 +219,22 @@ impl Survey {
         if self.has_lost_folder(task, id, &accepted, evidence)? {
             changes.push(Change::FolderGone);
         }
+        if changes.is_empty() && accepted.is_unsure {
+            changes.push(Change::Unsure);
+        }
         Ok(if changes.is_empty() { vec![Change::Needs] } else { changes })
     }
 }
 
 impl Evidence<'_> {
+    pub fn whole_recipe_now(&mut self, task: Task) -> Result<Recipe> {
+        Ok(Recipe { sources: self.recipes.sources(&self.space.bind(task))?.digest, ..self.recipe_now(task)? })
+    }
+
     /// Without its sources.
     pub fn recipe_now(&mut self, task: Task) -> Result<Recipe> {
         let bound = self.space.bind(task);
-        let inputs = self.recipes.inputs(task, &bound).map_or(UNREADABLE, |set| set.map_or(0, |set| set.digest));
+        let inputs = self.recipes.inputs(task, &bound).map_or(UNREADABLE, |inputs| inputs.digest);
         Ok(Recipe { inputs, ..self.recipes.without_files(task, &bound)? })
     }
 }

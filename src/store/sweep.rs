@@ -10,17 +10,17 @@ use super::error::Result;
 use super::folder::Folder;
 use super::history::Attempt;
 use super::journal::Writer;
-use super::ledger::{Entry, Ledger};
+use super::ledger::{Accepted, Entry, Ledger};
 use super::placing::{self, Moves};
 use super::recipe::Change;
-use super::recipes::Recipes;
+use super::recipes::{Inputs, Recipes};
 use super::record::Record;
 use super::results::ResultName;
 use super::selection::Selection;
 use super::status::{Counts, Status};
 use super::survey::{Evidence, Survey};
 use crate::facts::{FileSet, Task};
-use crate::space::{Places, Space};
+use crate::space::Space;
 
 pub struct Sweep {
     pub folder: Folder,
@@ -100,30 +100,44 @@ impl Sweep {
         Ok(touched)
     }
 
-    /// Lets these stale results stand for the spec and the files as they are now.
-    pub fn keep(&mut self, stale: &[Task], journal: &mut Writer) -> Result<()> {
-        let space = self.space.clone();
-        for &task in stale {
-            let Some(accepted) = self.entry(task).and_then(|entry| entry.result) else { continue };
+    /// Lets every result that is out of date stand for the spec and the files as they are now, also where an earlier
+    /// `--stale rerun` has not been carried out. Gives their number.
+    pub fn keep(&mut self, selection: &Selection, journal: &mut Writer) -> Result<usize> {
+        let (space, out_of_date) = (self.space.clone(), self.out_of_date(selection));
+        for &(task, accepted) in &out_of_date {
             let bound = space.bind(task);
-            let sources = self.recipes.tracker.sources(&bound.invocation(&Places::unknown())?.mentions())?;
-            let inputs = self.recipes.inputs(task, &bound).ok().flatten();
-            inputs.iter().chain([&sources]).for_each(|files| self.record_files(files, journal));
+            let (sources, inputs) =
+                (self.recipes.sources(&bound)?, self.recipes.inputs(task, &bound).unwrap_or_default());
+            self.record_files(&sources, &inputs, journal);
             let (survey, mut evidence) = self.survey();
-            let recipe = super::Recipe { sources: sources.digest, ..evidence.recipe_now(task)? };
+            let recipe = evidence.whole_recipe_now(task)?;
             let has_folder = accepted.has_folder && !survey.has_lost_folder(task, bound.id(), &accepted, &evidence)?;
             self.record(&Record::Kept { id: bound.id(), recipe, has_folder }, journal);
             self.survey.set_status(task, Status::Done);
         }
+        Ok(out_of_date.len())
+    }
+
+    fn out_of_date(&self, selection: &Selection) -> Vec<(Task, Accepted)> {
+        let undone = self.known().filter(|&(task, status)| status != Status::Done && selection.holds(task));
+        undone.filter_map(|(task, _)| Some((task, self.entry(task)?.result?))).collect()
+    }
+
+    /// Makes these stale tasks pending, in this run and in later ones, until the next edit.
+    pub fn outdate(&mut self, stale: &[Task], journal: &mut Writer) -> Result<()> {
+        for &task in stale {
+            let recipe = self.survey().1.whole_recipe_now(task)?;
+            self.record(&Record::Outdated { id: self.space.bind(task).id(), recipe }, journal);
+            self.survey.set_status(task, Status::Pending);
+        }
         Ok(())
     }
 
-    /// Makes these stale tasks pending, in this run and in later ones.
-    pub fn outdate(&mut self, stale: &[Task], journal: &mut Writer) {
-        for &task in stale {
-            self.record(&Record::Outdated(self.space.bind(task).id()), journal);
-            self.survey.set_status(task, Status::Pending);
-        }
+    /// How many results belong to tasks that the spec no longer has.
+    pub fn strays(&self) -> usize {
+        let has_result = |entry: &&Entry| entry.result.is_some();
+        let placed = self.survey.placed().iter().map(|placed| &self.ledger.entries()[placed.entry as usize]);
+        self.ledger.entries().values().filter(has_result).count() - placed.filter(has_result).count()
     }
 
     /// Appends a record, and has the ledger know of it.
@@ -131,10 +145,16 @@ impl Sweep {
         self.ledger.apply(journal.append(record), record);
     }
 
-    /// Sees that the journal has this version of some files.
-    pub fn record_files(&mut self, files: &FileSet, journal: &mut Writer) {
-        if files.digest != 0 && self.ledger.file_set(files.digest).is_none() {
-            self.record(&Record::Files(files.clone()), journal);
+    /// Sees that the journal has this version of a task's files.
+    pub fn record_files(&mut self, sources: &Arc<FileSet>, inputs: &Inputs, journal: &mut Writer) {
+        for files in inputs.parts.iter().chain([sources]) {
+            if !self.ledger.knows_files(files.digest) {
+                self.record(&Record::Files(FileSet::clone(files)), journal);
+            }
+        }
+        if !self.ledger.knows_files(inputs.digest) {
+            let parts = inputs.parts.iter().map(|files| files.digest).collect();
+            self.record(&Record::Union { digest: inputs.digest, parts }, journal);
         }
     }
 

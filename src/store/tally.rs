@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::record::{End, Record, Start};
 use crate::facts::{AttemptId, Fault, Kind, Outcome};
@@ -48,7 +49,7 @@ pub struct ResourceTally {
     pub state: String,
 }
 
-/// Failed attempts that are alike.
+/// Failed attempts that are alike, or tasks that could not be attempted for the same reason.
 #[derive(Serialize)]
 pub struct Failures {
     /// In the words of the first.
@@ -80,6 +81,10 @@ impl Tally {
                     self.begin(start);
                 }
                 self.end(start, end);
+            }
+            Record::Failed { why: Some(why), .. } => {
+                let first = || Failures { cause: why.clone(), count: 0, faults: BTreeMap::new() };
+                self.failures.entry(xxh3_64(why.as_bytes())).or_insert_with(first).count += 1;
             }
             Record::Blamed(attempt, fault) => self.blame(*attempt, *fault),
             Record::Resource { resource, state, .. } => {

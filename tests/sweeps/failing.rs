@@ -68,3 +68,13 @@ fn a_knowledge_base_that_cannot_be_written_stops_nothing() {
     project.write("../knowledge", "a file where the folder should be");
     assert_mentions(&project.run(0, &[]), &["knowledge base"]);
 }
+
+#[test]
+fn a_command_that_removes_its_folder_fails_and_spares_the_earlier_result() {
+    let project = Project::new("run: echo kept > {{out}}/file; chmod -R a-w {{out}}");
+    project.run(0, &[]);
+    let result = project.rows(&[]);
+    project.write("s.yaml", "run: rmdir {{out}}; touch {{out}}");
+    assert_mentions(&project.run(1, &["--stale", "rerun"]), &["{{out}}"]);
+    assert_eq!(results(&result, "file"), ["kept\n"]);
+}

@@ -109,3 +109,28 @@ steps:
     project.run(0, &["--stale", "rerun"]);
     assert_eq!(project.column("task_status"), ["done"; 3]);
 }
+
+#[test]
+fn a_gather_is_stale_when_its_table_would_differ() {
+    let project = Project::new(SQUARES);
+    project.run(0, &[]);
+    project.edit(r"y=(\d+)", r"y=(\d)");
+    assert_mentions(&project.run(2, &[]), &["1 result"]);
+}
+
+#[test]
+fn kills_during_a_rerun_never_mix_old_results_with_new() {
+    let project = Project::new(&SQUARES.replace("1..2", "1..8"));
+    project.run(0, &[]);
+    project.edit("echo {{base}} >", "echo 1{{base}} >");
+    let mut random = fastrand::Rng::with_seed(3);
+    while project.stats()["tasks"]["done"].as_u64() < Some(12) {
+        let goal = project.trail().len() + random.usize(1..4);
+        let _run = project.start(&["--stale", "rerun"]);
+        until("some more have begun", || project.trail().len() >= goal);
+    }
+    project.run(0, &["--stale", "rerun"]);
+    let row = |base: u64, power| format!("{},{power},{}\n", base - 10, base.pow(power));
+    let rows = [12, 13].into_iter().flat_map(|base| (1..=8).map(move |power| row(base, power)));
+    assert_eq!(gathered(&project), format!("base,power,y\n{}", rows.collect::<String>()));
+}

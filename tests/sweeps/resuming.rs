@@ -127,3 +127,52 @@ fn damage_in_the_journal_is_reported_and_costs_only_the_tasks_recorded_there() {
     assert!((41..=46).contains(&project.trail().len()), "{:?}", project.trail());
     assert_eq!(project.stats()["tasks"]["done"], 40);
 }
+
+#[test]
+fn rerun_answers_for_one_edit_and_can_be_taken_back() {
+    let project = Project::new("run: echo one");
+    project.run(0, &[]);
+    project.edit("echo one", "'false'");
+    project.run(1, &["--stale", "rerun"]);
+    project.edit("'false'", "echo two");
+    project.run(2, &[]);
+    project.edit("echo two", "'false'");
+    assert_mentions(&project.run(0, &["--stale", "keep"]), &["1 result"]);
+    assert_eq!(project.call(&["logs", "s.yaml"]), "one\n");
+}
+
+#[test]
+fn a_result_made_while_its_input_was_changed_is_stale_even_when_that_is_undone() {
+    let project = Project::new("inputs: [a, b]\nrun: echo >> $TRAIL; until test -e go; do sleep 0.02; done; cat b");
+    project.write("a", "");
+    project.write("b", "as recorded");
+    let run = project.start(&[]);
+    until("the task runs", || !project.trail().is_empty());
+    project.write("b", "what it read");
+    until("the edit is reported", || read(project.outside("stderr")).contains("b changed"));
+    project.write("go", "");
+    assert_eq!(run.status(), Some(0));
+    project.write("b", "as recorded");
+    assert_mentions(&project.run(2, &[]), &["changed while it ran"]);
+}
+
+#[test]
+fn a_sweep_folder_that_moves_alone_still_knows_its_spec() {
+    let project = Project::new("run: sh job.sh");
+    project.write("job.sh", "test -e ready");
+    project.run(1, &[]);
+    project.write("archive/notes", "");
+    fs::rename(project.folder.join("s.sweep"), project.folder.join("archive/s.sweep")).unwrap();
+    project.write("ready", "");
+    project.call(&["resume", "archive/s.sweep"]);
+}
+
+#[test]
+fn the_lost_end_of_an_earlier_run_is_reported() {
+    let project = Project::new("parameters: {n: 1..9}\nrun: 'true'");
+    project.run(0, &[]);
+    project.run(0, &["-p", "n=1..10"]);
+    let segment = fs::File::options().write(true).open(project.folder.join("s.sweep/journal/000001")).unwrap();
+    segment.set_len(segment.metadata().unwrap().len() / 2).unwrap();
+    assert_mentions(&project.exits(0, &["status", "s.yaml"]).stderr, &["000001 is damaged"]);
+}

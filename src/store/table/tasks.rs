@@ -92,7 +92,7 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone> TaskTable<'a, Tasks> {
             end.and_then(|end| seconds(end.usage.cpu_seconds)),
             end.and_then(|end| cell(end.usage.peak_memory)),
             end.and_then(|end| end.exit_code()).and_then(cell),
-            attempt.and_then(|attempt| self.sweep.out(attempt)).and_then(|path| cell(path.display())),
+            attempt.and_then(|attempt| self.sweep.out(task, attempt)).and_then(|path| cell(path.display())),
         ]);
         Ok(())
     }
