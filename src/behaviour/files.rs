@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::Description;
 use super::Feature;
 use super::activity::DESIGN;
 use super::surface::{Observation, Surface};
@@ -58,7 +59,23 @@ impl Files {
     }
 }
 
+impl Description {
+    /// Whether the step mostly reads this file repeatedly or at random, so that a near copy pays.
+    pub fn rereads(&self, path: &str, point: &[Feature]) -> bool {
+        let pattern = pattern(path, point, &self.columns);
+        self.files.habits.iter().any(|habit| habit.pattern == pattern && habit.is_rereading())
+    }
+
+    pub fn rereads_any(&self) -> bool {
+        self.files.habits.iter().any(Habit::is_rereading)
+    }
+}
+
 impl Habit {
+    fn is_rereading(&self) -> bool {
+        2 * self.readings.iter().filter(|reading| reading.access != Access::Sequential).count() > self.readings.len()
+    }
+
     /// The amount read as a function of the parameters. No decision needs it, so it is fitted only when asked for.
     pub fn surface(&self, columns: usize) -> Surface {
         let mut surface = Surface::new(columns, DESIGN);

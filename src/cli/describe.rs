@@ -25,7 +25,7 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let loaded = self.target.read()?;
         let Briefing { mut scheduler, tasks, .. } =
-            Briefing::new(loaded.open()?, pools(&loaded)?, &Selection::default(), false)?;
+            Briefing::new(loaded.open()?, pools(&loaded)?, &Selection::default())?;
         scheduler.fit_now();
         let mut steps = Map::new();
         for (id, step) in loaded.space.step_ids().zip(loaded.space.steps()) {

@@ -78,7 +78,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
     writeln!(out, "\nresources: {}", summary::pools(&pools))?;
     let threads = crate::protocol::THREAD_VARIABLES.join(", ");
     writeln!(out, "unless you set them: PYTHONUNBUFFERED is 1, and a task's cores are given in {threads}")?;
-    match Briefing::new(sweep, pools, selection, false)?.forecast() {
+    match Briefing::new(sweep, pools, selection)?.forecast() {
         Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
         None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
     }

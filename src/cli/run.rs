@@ -9,7 +9,7 @@ use super::pools::pools;
 use super::stale::{self, Stale};
 use super::target::{Choices, Loaded, Target};
 use super::{REFUSED, SOME_FAILED, detach};
-use crate::engine::{Briefing, Conclusion, Halt, Run};
+use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run};
 use crate::report::console::{Console, say};
 use crate::report::summary;
 use crate::report::words::count;
@@ -86,6 +86,7 @@ impl ResumeArgs {
             return Ok(self.nothing_to_do(&loaded));
         }
         check_inputs(&mut sweep, &selection, answer)?;
+        let inheritance = Inheritance::find(&mut sweep, &pools)??;
         if self.detach && !self.detached {
             return detach::go_on_in_background(&loaded, answer.filter(|_| self.stale.is_none()));
         }
@@ -109,7 +110,7 @@ impl ResumeArgs {
             );
         }
 
-        let briefing = Briefing::new(sweep, pools, &selection, recorded.options.keep_going)?;
+        let briefing = Briefing::for_run(sweep, pools, &selection, recorded.options.keep_going, inheritance)?;
         let to_run = briefing.tasks_left();
         if to_run > 0 && !self.quiet {
             let (tasks, pools) = (count(to_run, "task"), summary::pools(&briefing.tasks.pools));
@@ -150,7 +151,9 @@ impl ResumeArgs {
                 (0, format!("files changed during the run; `sweepstake status {name}` shows which results are stale"))
             }
             None if counts.is_complete() => (0, format!("`sweepstake export {name}` gives the table")),
-            None if conclusion.tally.attempts == 0 => (REFUSED, "error: no task can run on these resources".into()),
+            None if conclusion.tally.attempts == 0 => {
+                (REFUSED, "error: no task could be started on these resources".into())
+            }
             None => (
                 SOME_FAILED,
                 format!("`sweepstake logs {name} --failed --stderr` shows more; the next run tries them again"),

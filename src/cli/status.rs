@@ -62,7 +62,7 @@ fn at_rest(loaded: &Loaded) -> Result<String> {
     // The counts are worth having even where the recorded resources are not to be had.
     if let Ok(pools) = pools(loaded) {
         let resources = summary::pools(&pools);
-        if let Some(span) = Briefing::new(sweep, pools, &everything, false)?.forecast() {
+        if let Some(span) = Briefing::new(sweep, pools, &everything)?.forecast() {
             writeln!(text, "the rest would take {span} on {resources}")?;
         }
     }

@@ -1,15 +1,20 @@
 //! Tells a new scheduler about a sweep: its tasks, its resources and its past.
 
+use super::adopt::Inheritance;
 use super::experience::Experience;
 use crate::behaviour::Feature;
-use crate::facts::{Demand, ResourceId, Span, Task};
+use crate::facts::{Demand, ResourceId, Share, Span, Task};
 use crate::resource::Pool;
 use crate::scheduler::{ResourcePlan, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
-use crate::store::{Result, Selection, Status, Sweep};
+use crate::store::{Inputs, Outstanding, Result, Selection, Status, Sweep};
 
 /// The feature that follows a step's own columns where it has `inputs`.
 pub const INPUT_BYTES: &str = "input_bytes";
+
+/// Smaller inputs, and those past so many of one pattern, have no say in where a task runs.
+const SMALLEST_WEIGHED: u64 = 64 << 10;
+const MOST_FILES_WEIGHED: usize = 256;
 
 /// Answers the scheduler's questions about single tasks.
 pub struct Tasks {
@@ -23,11 +28,22 @@ pub struct Briefing {
     pub tasks: Tasks,
     pub scheduler: Scheduler,
     pub(super) experience: Experience,
+    pub(super) inheritance: Inheritance,
 }
 
 impl Briefing {
     /// Stale tasks count as still to do.
-    pub fn new(sweep: Sweep, pools: Vec<Pool>, selection: &Selection, keep_going: bool) -> Result<Briefing> {
+    pub fn new(sweep: Sweep, pools: Vec<Pool>, selection: &Selection) -> Result<Briefing> {
+        Briefing::for_run(sweep, pools, selection, false, Inheritance::default())
+    }
+
+    pub fn for_run(
+        sweep: Sweep,
+        pools: Vec<Pool>,
+        selection: &Selection,
+        keep_going: bool,
+        mut inheritance: Inheritance,
+    ) -> Result<Briefing> {
         let space = sweep.space.clone();
         let mut tasks = Tasks::new(sweep, pools);
         let mut experience = Experience::open(&mut tasks);
@@ -35,7 +51,11 @@ impl Briefing {
         let mut scheduler = Scheduler::new(Setup {
             steps,
             links: space.links().to_vec(),
-            resources: tasks.pools.iter().map(|pool| ResourcePlan { capacity: pool.capacity }).collect(),
+            resources: tasks
+                .pools
+                .iter()
+                .map(|pool| ResourcePlan { capacity: pool.capacity, remote: pool.reach.is_some() })
+                .collect(),
             policy: space.spec().policy.clone(),
             keep_going,
             first_attempt: tasks.sweep.ledger.next_attempt(),
@@ -43,17 +63,24 @@ impl Briefing {
         });
         let done = tasks.sweep.known().filter(|&(_, status)| status == Status::Done);
         done.for_each(|(task, _)| scheduler.mark_done(task));
+        for (Outstanding { start, .. }, resource) in &mut inheritance.attempts {
+            // `--stale keep` may have settled its task since it was found.
+            *resource = resource.filter(|_| tasks.sweep.status(start.place) != Status::Done);
+            if let Some(resource) = *resource {
+                scheduler.adopt(start.attempt, start.place, resource, start.kind, start.share);
+            }
+        }
         if !selection.is_everything() {
             let left_out =
                 space.tasks().filter(|&task| !selection.holds(task) && tasks.sweep.status(task) != Status::Done);
             left_out.for_each(|task| scheduler.exclude(task));
         }
-        Ok(Briefing { tasks, scheduler, experience })
+        Ok(Briefing { tasks, scheduler, experience, inheritance })
     }
 
     pub fn tasks_left(&self) -> u64 {
         let counts = self.tasks.sweep.space.step_ids().map(|step| self.scheduler.counts(step));
-        counts.map(|counts| u64::from(counts.pending) + u64::from(counts.skipped)).sum()
+        counts.map(|counts| u64::from(counts.pending) + u64::from(counts.running) + u64::from(counts.skipped)).sum()
     }
 
     /// How long the tasks that are left would take, from what is known before any of them runs.
@@ -110,6 +137,17 @@ impl Tasks {
         self.pools.iter().map(|pool| pool.name.clone()).collect()
     }
 
+    /// A host has said what it has.
+    pub(super) fn resize(&mut self, resource: ResourceId, capacity: Share) {
+        let pool = &mut self.pools[resource.index()];
+        pool.capacity = capacity;
+        self.attributes[resource.index()] = attributes(pool);
+    }
+
+    pub(super) fn inputs(&mut self, task: Task) -> Result<Inputs> {
+        self.sweep.recipes.inputs(task, &self.sweep.space.bind(task))
+    }
+
     pub(super) fn input_bytes(&mut self, task: Task) -> Option<u64> {
         let Sweep { space, recipes, .. } = &mut self.sweep;
         space.steps()[task.step.index()].has_inputs.then_some(())?;
@@ -128,6 +166,13 @@ impl Workload for Tasks {
             features.push(self.input_bytes(task).map_or(Feature::Absent, |bytes| Feature::Number(bytes as f64)));
         }
         features
+    }
+
+    fn files(&mut self, task: Task) -> Vec<([u8; 16], u64)> {
+        let inputs = self.inputs(task).unwrap_or_default();
+        let files = inputs.parts.iter().flat_map(|set| set.files.iter().take(MOST_FILES_WEIGHED));
+        let size = |path: &String| Some(self.sweep.spec_folder.join(path).metadata().ok()?.len());
+        files.filter_map(|(path, hash)| Some((*hash, size(path).filter(|&size| size >= SMALLEST_WEIGHED)?))).collect()
     }
 
     // An error in these two comes up again when the task is launched, and fails it there with the reason.

@@ -12,11 +12,12 @@ use super::edits::Edits;
 use super::experience::Experience;
 use super::flight::Flight;
 use super::keeper::{Job, Keeper};
+use super::links::Link;
 use super::news::News;
 use super::signals;
 use crate::facts::{AttemptId, ResourceId, Task};
-use crate::protocol::{Request, Settings, StepSettings};
-use crate::resource::{Arrival, Connection, Tenure};
+use crate::protocol::Request;
+use crate::resource::Arrival;
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
 use crate::space::Reference;
 use crate::store::{At, Claim, Counts, Error, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
@@ -62,7 +63,11 @@ pub(super) struct Engine {
     pub journal: Writer,
     pub tally: Tally,
     pub keeper: Keeper,
-    pub connections: Vec<Connection>,
+    pub links: Vec<Link>,
+    /// Ends that their hosts may forget once the journal has them.
+    pub unacknowledged: Vec<(ResourceId, AttemptId)>,
+    /// How many winners are with the keeper.
+    pub publishing: usize,
     pub chores: UnboundedSender<Chore>,
     pub news: Sender<News>,
     pub flights: FxHashMap<AttemptId, Flight>,
@@ -107,35 +112,15 @@ impl Run {
     }
 
     fn start(mut self, inbox: &mpsc::Sender<(ResourceId, Arrival)>, chores: UnboundedSender<Chore>) -> Result<Engine> {
-        let Briefing { tasks, mut scheduler, experience } = self.briefing;
+        let Briefing { tasks, scheduler, experience, inheritance } = self.briefing;
         let (sweep, run) = (&tasks.sweep, self.claim.run());
-        let (mut connections, mut packs) = (Vec::new(), Vec::new());
-        for (resource, pool) in (0..).map(ResourceId).zip(&tasks.pools) {
-            let steps = sweep.space.steps().iter().map(|step| StepSettings {
-                shell: step.shell.clone(),
-                metrics: step.metrics.clone(),
-                progress: step.progress.clone(),
-                pure: step.pure,
-            });
-            let settings = Settings {
-                resource: pool.name.clone(),
-                capacity: pool.capacity,
-                gpu_ids: pool.gpu_ids.clone(),
-                env: pool.env.clone(),
-                folder: sweep.spec_folder.clone(),
-                sweep_folder: sweep.folder.root().to_owned(),
-                pack: sweep.folder.pack(run, resource),
-                steps: steps.collect(),
-            };
-            packs.push(settings.pack.clone());
-            let connection = Connection::open(resource, pool, settings, Tenure::default(), inbox.clone())
-                .map_err(std::io::Error::other);
-            connections.push(connection.at("run", sweep.folder.root())?);
-            scheduler.handle(0.0, Event::ResourceUp(resource));
-        }
-        self.claim.add_agents(connections.iter().filter_map(Connection::pid).map(|pid| pid as u32))?;
+        let resources = (0..tasks.pools.len() as u32).map(ResourceId);
+        let packs = resources.clone().map(|resource| sweep.folder.pack(run, resource)).collect();
+        let open = |resource| Link::open(resource, &tasks, run, inheritance.tenure(resource, sweep), inbox);
+        let links = resources.map(open).collect::<Result<Vec<_>>>()?;
+        self.claim.add_agents(links.iter().filter_map(|link| link.connection.pid()).map(|pid| pid as u32))?;
         let references: Vec<_> = sweep.space.steps().iter().flat_map(|step| &step.references).collect();
-        Ok(Engine {
+        let mut engine = Engine {
             gathered: sweep.space.step_ids().map(|step| references.contains(&&Reference::Table(step))).collect(),
             keeper: Keeper::start(sweep.folder.clone(), self.claim, packs, chores.clone()),
             sources_used: sweep.current_sources(),
@@ -145,7 +130,9 @@ impl Run {
             run,
             journal: self.journal,
             tally: Tally::default(),
-            connections,
+            links,
+            unacknowledged: Vec::new(),
+            publishing: 0,
             chores,
             news: self.news,
             flights: FxHashMap::default(),
@@ -157,7 +144,9 @@ impl Run {
             warned: FxHashSet::default(),
             halt: None,
             began: Instant::now(),
-        })
+        };
+        engine.adopt(inheritance);
+        Ok(engine)
     }
 }
 
@@ -177,8 +166,7 @@ impl Engine {
         loop {
             let wake = self.follow_orders();
             self.flush();
-            let is_broken = matches!(self.halt, Some(Halt::Error(_))) && self.flights.is_empty();
-            if self.scheduler.is_finished() || is_broken {
+            if self.scheduler.is_finished() || (self.halt.is_some() && self.awaits_nothing()) {
                 return;
             }
             if self.now() >= next_look {
@@ -210,10 +198,18 @@ impl Engine {
             }
         }
         match self.journal.flush() {
-            Ok(()) => self.folder_jobs.drain(..).for_each(|job| self.keeper.give(job)),
-            Err(error) => self.halt(Halt::Error(error)),
+            Ok(()) => {
+                self.folder_jobs.drain(..).for_each(|job| self.keeper.give(job));
+                for (resource, attempt) in self.unacknowledged.drain(..) {
+                    self.links[resource.index()].connection.acknowledge(attempt);
+                }
+            }
+            Err(error) => {
+                self.publishing = 0;
+                self.halt(Halt::Error(error));
+            }
         }
-        self.connections.iter_mut().for_each(Connection::flush);
+        self.links.iter_mut().for_each(|link| link.connection.flush());
     }
 
     pub fn record(&mut self, about: Option<Task>, record: &Record) {
@@ -233,7 +229,7 @@ impl Engine {
     pub fn halt(&mut self, why: Halt) {
         if self.halt.is_none() {
             self.scheduler.handle(self.now(), Event::Halt);
-            for connection in &mut self.connections {
+            for Link { connection, .. } in &mut self.links {
                 connection.send(&Request::Shutdown);
                 connection.flush();
             }
@@ -244,10 +240,11 @@ impl Engine {
     }
 
     async fn close(mut self, mut chores: UnboundedReceiver<Chore>) -> Conclusion {
-        for connection in std::mem::take(&mut self.connections) {
-            connection.close().await;
-        }
         self.record_states();
+        let closing: Vec<_> = std::mem::take(&mut self.links).into_iter().map(|link| link.connection.close()).collect();
+        for closed in closing {
+            closed.await;
+        }
         self.look_at_files();
         let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
         let at = unix_seconds(SystemTime::now());

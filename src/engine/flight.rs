@@ -11,10 +11,18 @@ pub struct Flight {
     pub rival_resource: Option<ResourceId>,
     /// A file of its recipe has changed since its launch.
     pub is_unsure: bool,
+    /// Adopted, but launched before an edit: it cannot give its task's result.
+    pub is_obsolete: bool,
     /// On the engine's clock.
     pub started: Option<f64>,
     /// With the tail of its stderr. The outcome is filled in later.
     pub end: Option<(End, String)>,
+}
+
+impl Flight {
+    pub fn new(start: Start, ordinal: u32) -> Flight {
+        Flight { start, ordinal, rival_resource: None, is_unsure: false, is_obsolete: false, started: None, end: None }
+    }
 }
 
 /// The end of an attempt about which no agent has anything to say.

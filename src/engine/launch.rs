@@ -3,25 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use super::driver::Engine;
-use crate::facts::Task;
+use crate::facts::{ResourceId, Task};
 use crate::protocol::Launch;
+use crate::resource::Freight;
+use crate::scheduler::Workload;
 use crate::space::{Places, Reference};
-use crate::store::{At, Error, Recipe, Result, Start, Table, TaskTable};
+use crate::store::{At, Error, Inputs, Recipe, Result, Start, Table, TaskTable};
 
 impl Engine {
     /// Fills in the recipe of `start`.
-    pub(super) fn prepare(&mut self, start: &mut Start, ordinal: u32) -> Result<Launch> {
+    pub(super) fn prepare(&mut self, start: &mut Start, ordinal: u32) -> Result<(Launch, Freight)> {
         let (space, task) = (self.tasks.sweep.space.clone(), start.place);
         let (step, bound) = (&space.steps()[task.step.index()], space.bind(task));
         if step.restricted {
             self.tasks.meets_requirements(task, start.resource)?;
         }
-        let mut upstream = Vec::new();
+        let (mut upstream, mut needed) = (Vec::new(), Vec::new());
         for &reference in &step.references {
-            upstream.push((reference, self.locate(task, reference)?.map_or(Ok(String::new()), |path| text(&path))?));
+            let path = self.locate(task, reference, start.resource, &mut needed)?;
+            let there = path.as_ref().map(|path| self.links[start.resource.index()].path(path));
+            upstream.push((reference, there.as_deref().map_or(Ok(String::new()), text)?));
+            needed.extend(path);
         }
         let sweep = &mut self.tasks.sweep;
-        let out = step.uses_out.then(|| sweep.folder.work(start.attempt));
+        let out = step.uses_out.then(|| self.links[start.resource.index()].path(&sweep.folder.work(start.attempt)));
         let out_text = out.as_deref().map_or(Ok(String::new()), text)?;
         let invocation = bound.invocation(&Places { out: &out_text, cores: start.share.cores, upstream: &upstream })?;
 
@@ -33,7 +38,9 @@ impl Engine {
         start.recipe =
             Recipe { inputs: inputs.digest, sources: sources.digest, ..sweep.recipes.without_files(task, &bound)? };
         start.input_bytes = self.tasks.input_bytes(task);
-        Ok(Launch {
+        let may_copy = step.pure && self.links[start.resource.index()].lease.is_some();
+        let reread = if may_copy { self.reread(task, &inputs) } else { Vec::new() };
+        let launch = Launch {
             attempt: start.attempt,
             task: start.id,
             ordinal,
@@ -46,11 +53,29 @@ impl Engine {
             out,
             templates: invocation.templates,
             outputs: invocation.outputs,
-        })
+        };
+        Ok((launch, Freight { sources, inputs: inputs.parts, upstream: needed, reread }))
+    }
+
+    /// The inputs that the step is known to read repeatedly or at random.
+    fn reread(&mut self, task: Task, inputs: &Inputs) -> Vec<String> {
+        if inputs.parts.is_empty() || !self.scheduler.description(task.step).rereads_any() {
+            return Vec::new();
+        }
+        let (point, description) = (self.tasks.features(task), self.scheduler.description(task.step));
+        let paths = inputs.parts.iter().flat_map(|set| &set.files).map(|(path, _)| path);
+        paths.filter(|path| description.rereads(path, &point)).cloned().collect()
     }
 
     /// The path that a reference to another task stands for; none before the first link of a chain.
-    fn locate(&mut self, task: Task, reference: Reference) -> Result<Option<PathBuf>> {
+    /// The results that a table points to are added to `rows`, if the resource has to be sent them.
+    fn locate(
+        &mut self,
+        task: Task,
+        reference: Reference,
+        resource: ResourceId,
+        rows: &mut Vec<PathBuf>,
+    ) -> Result<Option<PathBuf>> {
         let space = self.tasks.sweep.space.clone();
         let from = match reference {
             Reference::Out(step) | Reference::Table(step) => step,
@@ -70,24 +95,36 @@ impl Engine {
             }
             return Ok(Some(folder));
         }
-        let path = self.tasks.sweep.folder.table(self.run, number, group);
+        let (sweep, sources) = (&self.tasks.sweep, sources.collect::<Vec<_>>());
+        let mirror = self.links[resource.index()].prefix.is_some().then_some(resource);
+        if mirror.is_some() && space.steps()[from.index()].uses_out {
+            rows.extend(sources.iter().map(|&source| sweep.folder.result(&sweep.result_name(source))));
+        }
+        let path = sweep.folder.table(self.run, number, group, mirror);
         if !self.tables.contains(&path) {
-            self.write_table(&path, &sources.collect::<Vec<_>>(), from)?;
+            self.write_table(&path, &sources, resource)?;
             self.tables.insert(path.clone());
         }
         Ok(Some(path))
     }
 
     /// A program reads this table, so values get no guard against spreadsheets.
-    fn write_table(&mut self, path: &Path, rows: &[Task], step: crate::facts::StepId) -> Result<()> {
+    fn write_table(&mut self, path: &Path, rows: &[Task], reader: ResourceId) -> Result<()> {
         self.journal.flush()?;
-        let mut table = TaskTable::new(&mut self.tasks.sweep, &[step], rows.iter().copied())?;
+        let steps: Vec<_> = rows.first().map(|task| task.step).into_iter().collect();
+        let mut table = TaskTable::new(&mut self.tasks.sweep, &steps, rows.iter().copied())?;
         let written = |result: csv::Result<()>| result.map_err(std::io::Error::from).at("write", path);
         let folder = path.parent().unwrap_or(path);
         let file = std::fs::create_dir_all(folder).and_then(|()| std::fs::File::create(path)).at("create", path)?;
         let mut csv = csv::Writer::from_writer(file);
         written(csv.write_record(table.columns().iter().map(|column| &column.name)))?;
-        table.for_each(|row| written(csv.write_record(row.iter().map(|cell| cell.as_deref().unwrap_or_default()))))?;
+        table.for_each(|row| {
+            // The last column is `task_out`.
+            let (out, others) = row.split_last().expect("a table has columns");
+            let out = out.as_ref().map(|out| self.links[reader.index()].path(Path::new(out))).unwrap_or_default();
+            let others = others.iter().map(|cell| cell.as_deref().unwrap_or_default().as_bytes());
+            written(csv.write_record(others.chain([out.as_os_str().as_encoded_bytes()])))
+        })?;
         csv.flush().at("write", path)
     }
 }

@@ -1,5 +1,6 @@
 //! Drives the scheduler with real processes, in real time.
 
+mod adopt;
 mod briefing;
 mod driver;
 mod edits;
@@ -8,6 +9,7 @@ mod flight;
 mod keeper;
 mod launch;
 
+mod links;
 mod news;
 mod opening;
 mod orders;
@@ -15,6 +17,7 @@ mod reports;
 mod signals;
 mod standing;
 
+pub use adopt::{Inheritance, StillRunning};
 pub use briefing::{Briefing, Tasks, step_plans};
 pub use driver::{Conclusion, Halt, Run};
 pub use news::News;

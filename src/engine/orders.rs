@@ -2,15 +2,18 @@
 
 use std::time::SystemTime;
 
+use compact_str::CompactString;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::driver::{Chore, Engine};
 use super::edits::Winner;
 use super::flight::{Flight, unreported_end};
 use super::keeper::Job;
+use super::links::Link;
 use super::news::News;
 use crate::facts::{AttemptId, Choice, Exit, Kind, Outcome, ResourceId, Task};
 use crate::protocol::Request;
+use crate::resource::Freight;
 use crate::scheduler::{Failure, FitJob, Notice, Order};
 use crate::store::{End, Recipe, Record, Start, unix_seconds};
 
@@ -34,12 +37,12 @@ impl Engine {
     fn follow(&mut self, order: Order) -> bool {
         match order {
             Order::Launch { attempt, task, resource, kind, share, grounds } => {
-                let (space, bound) = (&self.tasks.sweep.space, self.tasks.sweep.space.bind(task));
+                let space = &self.tasks.sweep.space;
                 let start = Start {
                     attempt,
-                    id: bound.id(),
+                    id: space.bind(task).id(),
                     place: task,
-                    values: bound.values().iter().map(|value| value.as_ref().map(|v| v.as_ref().into())).collect(),
+                    values: self.values(task),
                     recipe: Recipe::default(),
                     input_bytes: None,
                     has_out: space.steps()[task.step.index()].uses_out,
@@ -50,7 +53,6 @@ impl Engine {
                     at: 0.0,
                     log_start: 0,
                 };
-                drop(bound);
                 return !self.launch(start);
             }
             Order::Conclude { attempt, outcome } => return self.conclude(attempt, outcome),
@@ -64,6 +66,13 @@ impl Engine {
             Order::Note(task, remark) => {
                 let (id, at) = (self.tasks.sweep.space.bind(task).id(), unix_seconds(SystemTime::now()));
                 self.record(None, &Record::Noted { id, at, remark });
+            }
+            Order::Prefetch { task, resource } => {
+                // A file that cannot be read is reported when its task is launched.
+                if let Ok(inputs) = self.tasks.inputs(task) {
+                    let freight = Freight { inputs: inputs.parts, ..Freight::default() };
+                    self.links[resource.index()].connection.prefetch(freight);
+                }
             }
             Order::Fit(job) => self.fit(job),
             Order::Tell(notice) => self.announce(&notice),
@@ -85,10 +94,15 @@ impl Engine {
             Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
             _ => None,
         };
-        self.flights
-            .insert(attempt, Flight { start, ordinal, rival_resource, is_unsure: false, started: None, end: None });
+        let link = &mut self.links[start.resource.index()];
+        let sent = link.lease.filter(|_| prepared.is_ok()).map(|lease| Record::Sent { start: start.clone(), lease });
+        let task = start.place;
+        self.flights.insert(attempt, Flight { rival_resource, ..Flight::new(start, ordinal) });
         match prepared {
-            Ok(launch) => self.ask(attempt, &Request::Launch(launch)),
+            Ok((launch, freight)) => {
+                link.connection.launch(launch, freight);
+                sent.inspect(|sent| self.record(Some(task), sent));
+            }
             Err(error) => {
                 let report = error.to_string();
                 let (headline, rest) = report.split_once('\n').unwrap_or((&report, ""));
@@ -100,9 +114,14 @@ impl Engine {
         true
     }
 
+    pub(super) fn values(&self, task: Task) -> Vec<Option<CompactString>> {
+        let bound = self.tasks.sweep.space.bind(task);
+        bound.values().iter().map(|value| value.as_ref().map(|value| value.as_str().into())).collect()
+    }
+
     fn ask(&mut self, about: AttemptId, request: &Request) {
         if let Some(flight) = self.flights.get(&about) {
-            self.connections[flight.start.resource.index()].send(request);
+            self.links[flight.start.resource.index()].connection.send(request);
         }
     }
 
@@ -111,6 +130,13 @@ impl Engine {
         let Some(Flight { start, started, end, rival_resource, is_unsure, .. }) = self.flights.remove(&attempt) else {
             return false;
         };
+        if let Link { lease: Some(_), is_heard, .. } = self.links[start.resource.index()] {
+            if end.is_none() && !is_heard && outcome == Outcome::Interrupted {
+                // It may be running still, so it keeps its place in the journal for the next run.
+                return false;
+            }
+            self.unacknowledged.push((start.resource, attempt));
+        }
         let seconds = self.now() - started.unwrap_or(self.now());
         let cut_off = || (unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());
         let (mut end, stderr_tail) = end.unwrap_or_else(cut_off);
@@ -133,7 +159,10 @@ impl Engine {
                 self.release(task);
                 return true;
             }
-            (Outcome::Won, Some(name)) => self.folder_jobs.push(Job::Publish(attempt, task, name)),
+            (Outcome::Won, Some(name)) => {
+                self.publishing += 1;
+                self.folder_jobs.push(Job::Publish(attempt, task, name));
+            }
             (Outcome::Lost, Some(_)) => self.folder_jobs.push(Job::Discard(attempt)),
             (_, Some(name)) => self.folder_jobs.push(Job::Shelve(attempt, name)),
             (_, None) => {}

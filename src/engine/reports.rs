@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use super::driver::{Chore, Engine, Halt};
+use super::flight::Flight;
 use super::news::News;
-use crate::facts::{AttemptId, Exit, Outcome, ResourceId, Task};
+use crate::facts::{AttemptId, Exit, Outcome, Task};
 use crate::protocol::Report;
-use crate::resource::Arrival;
 use crate::scheduler::Event;
 use crate::store::{End, Record, complaint, unix_seconds};
 
@@ -14,28 +14,18 @@ use crate::store::{End, Record, complaint, unix_seconds};
 const LARGEST_BUILD: u32 = 64;
 
 impl Engine {
-    pub(super) fn receive(&mut self, resource: ResourceId, arrival: Arrival) {
-        match arrival {
-            Arrival::Reports(reports) => {
-                let (now, unix_now) = (self.now(), unix_seconds(SystemTime::now()));
-                reports.into_iter().for_each(|report| self.take(report, now, unix_now));
-            }
-            Arrival::Up(_) | Arrival::Silent(_) | Arrival::Down(_) | Arrival::Load(_) | Arrival::Traffic { .. } => {}
-            Arrival::Closed(why) => {
-                if self.halt.is_none() {
-                    self.tell(News::Warning(format!("resource {} is lost: {why}", self.resource_name(resource))));
-                }
-                self.flights.retain(|_, flight| flight.start.resource != resource || flight.started.is_some());
-                self.scheduler.handle(self.now(), Event::ResourceDown(resource));
-            }
-        }
+    pub(super) fn take_reports(&mut self, reports: Vec<Report>) {
+        let (now, unix_now) = (self.now(), unix_seconds(SystemTime::now()));
+        reports.into_iter().for_each(|report| self.take(report, now, unix_now));
     }
 
     fn take(&mut self, report: Report, now: f64, unix_now: f64) {
         match report {
             Report::Started { attempt, at, log_start } => {
-                // The wall clock may have been set in between, so the delay is believed only within reason.
-                let started = now - (unix_now - at).clamp(0.0, now.min(1.0));
+                // The wall clock may have been set in between, so a local agent's delay is believed only within reason.
+                let is_far = |flight: &Flight| self.links[flight.start.resource.index()].lease.is_some();
+                let longest = if self.flights.get(&attempt).is_some_and(is_far) { f64::INFINITY } else { now.min(1.0) };
+                let started = now - (unix_now - at).clamp(0.0, longest);
                 self.start(attempt, started, at, log_start);
             }
             Report::Sampled { attempt, sample } => self.scheduler.handle(now, Event::Sampled { attempt, sample }),
@@ -45,11 +35,7 @@ impl Engine {
                 self.end(attempt, end, stderr_tail);
             }
             Report::Returned(attempt) => {
-                if let Some(flight) = self.flights.remove(&attempt)
-                    && self.ordinals.get(&flight.start.place) == Some(&flight.ordinal)
-                {
-                    self.ordinals.insert(flight.start.place, flight.ordinal - 1);
-                }
+                self.withdraw(attempt);
                 self.scheduler.handle(now, Event::Returned(attempt));
             }
             Report::Wrote { attempt, path } => self.catch_impure(attempt, &path),
@@ -70,6 +56,9 @@ impl Engine {
             self.start(attempt, now, unix_seconds(SystemTime::now()), end.log.start);
         }
         let Some(flight) = self.flights.get_mut(&attempt) else { return };
+        if flight.is_obsolete {
+            end.exit = Exit::LinkLost;
+        }
         if end.exit.is_success() && flight.start.has_out && !self.tasks.sweep.folder.has_work_folder(attempt) {
             end.exit = Exit::MissingOutput("folder {{out}}".into());
         }
@@ -95,13 +84,17 @@ impl Engine {
         match chore {
             Chore::Published(winners) => {
                 for (attempt, task) in winners {
+                    self.publishing = self.publishing.saturating_sub(1);
                     self.record(Some(task), &Record::Published(attempt));
                     self.release(task);
                 }
             }
             Chore::Fitted(fitted, cpu_seconds) => self.scheduler.handle(self.now(), Event::Fitted(fitted, cpu_seconds)),
             Chore::Untidy(error) => self.warn(error.to_string()),
-            Chore::Failed(error) => self.halt(Halt::Error(error)),
+            Chore::Failed(error) => {
+                self.publishing = 0;
+                self.halt(Halt::Error(error));
+            }
         }
     }
 

@@ -98,9 +98,10 @@ impl Folder {
         self.root.join(format!("logs/{:06}-{}", run.0, resource.0))
     }
 
-    /// The CSV of one group of tasks that a step gathers.
-    pub fn table(&self, run: RunId, link: usize, group: u32) -> PathBuf {
-        self.root.join(format!("tables/{:06}-{link}-{group}.csv", run.0))
+    /// The CSV of one group of tasks that a step gathers. A host that mirrors the results gets its own, with its paths.
+    pub fn table(&self, run: RunId, link: usize, group: u32, mirror: Option<ResourceId>) -> PathBuf {
+        let mirror = mirror.map(|resource| format!("-for-{}", resource.0)).unwrap_or_default();
+        self.root.join(format!("tables/{:06}-{link}-{group}{mirror}.csv", run.0))
     }
 
     /// Holds the `{{out}}` folders of running attempts.

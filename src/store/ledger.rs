@@ -48,7 +48,7 @@ pub struct Accepted {
 }
 
 pub struct Ledger {
-    reader: Reader,
+    pub(super) reader: Reader,
     /// The run that was alive when the journal was read.
     live: Option<RunId>,
     openings: BTreeMap<RunId, Arc<Opening>>,
@@ -56,6 +56,8 @@ pub struct Ledger {
     file_sets: FxHashMap<u64, Arc<FileSet>>,
     unions: FxHashMap<u64, Vec<u64>>,
     unended: BTreeMap<AttemptId, (TaskId, Location)>,
+    /// Sent to another host, with no end yet.
+    pub(super) sent: BTreeMap<AttemptId, Location>,
     unpublished: BTreeMap<AttemptId, (TaskId, Accepted)>,
     recent: BTreeMap<String, VecDeque<Location>>,
     verdicts: FxHashMap<AttemptId, Fault>,
@@ -75,6 +77,7 @@ impl Ledger {
             file_sets: FxHashMap::default(),
             unions: FxHashMap::default(),
             unended: BTreeMap::new(),
+            sent: BTreeMap::new(),
             unpublished: BTreeMap::new(),
             recent: BTreeMap::new(),
             verdicts: FxHashMap::default(),
@@ -136,6 +139,12 @@ impl Ledger {
                 Some((_, accepted)) => accepted.is_unsure = true,
                 None => self.amend(*id, |accepted| accepted.is_unsure = true),
             },
+            Record::Sent { start, .. } => {
+                self.next_attempt = self.next_attempt.max(AttemptId(start.attempt.0 + 1));
+                self.touch(start.id, start.place);
+                self.sent.insert(start.attempt, location);
+            }
+            Record::Withdrawn(attempt) => drop(self.sent.remove(attempt)),
             Record::Union { digest, parts } => drop(self.unions.insert(*digest, parts.clone())),
             Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),
             Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
@@ -151,17 +160,17 @@ impl Ledger {
 
     fn begin(&mut self, start: &Start) -> &mut Entry {
         self.next_attempt = self.next_attempt.max(AttemptId(start.attempt.0 + 1));
+        // An attempt that a later run adopts is recorded as started again.
+        let is_new = self.unended.remove(&start.attempt).is_none();
         let entry = self.touch(start.id, start.place);
-        entry.attempts += 1;
+        entry.attempts += u32::from(is_new);
         entry.failed = None;
         entry
     }
 
     fn finish(&mut self, location: Location, start: &Start, end: &End) {
-        let entry = match self.unended.remove(&start.attempt) {
-            Some(_) => self.touch(start.id, start.place),
-            None => self.begin(start),
-        };
+        self.sent.remove(&start.attempt);
+        let entry = self.begin(start);
         if end.outcome != Outcome::Lost {
             entry.latest = Some(location);
         }

@@ -68,6 +68,13 @@ pub enum Record {
         /// The scheduler's estimate.
         seconds_saved_by_replicas: f64,
     },
+    /// On its way to another host, where it may outlive this run: by `lease` seconds at most, unless it is pure.
+    Sent {
+        start: Start,
+        lease: f64,
+    },
+    /// An attempt that was sent will have no end: it never began, or nobody wants it any more.
+    Withdrawn(AttemptId),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,9 @@ use crate::facts::Outcome;
 
 impl Sweep {
     pub fn needs_recovery(&self) -> Result<bool> {
-        Ok(!self.ledger.unpublished().is_empty() || !self.folder.left_in_work()?.is_empty())
+        Ok(!self.ledger.unpublished().is_empty()
+            || !self.ledger.sent.is_empty()
+            || !self.folder.left_in_work()?.is_empty())
     }
 
     /// Winners' folders go to `results/`, losers' are dropped, and those of other attempts are kept aside.

@@ -28,7 +28,7 @@ pub struct Sweep {
     pub spec_folder: PathBuf,
     pub ledger: Ledger,
     pub recipes: Recipes,
-    survey: Survey,
+    pub(super) survey: Survey,
     moves: Moves,
 }
 
@@ -43,7 +43,7 @@ impl Sweep {
         Ok(Sweep { folder, space, spec_folder: spec_folder.to_owned(), ledger, recipes, survey, moves })
     }
 
-    fn survey(&mut self) -> (&mut Survey, Evidence<'_>) {
+    pub(super) fn survey(&mut self) -> (&mut Survey, Evidence<'_>) {
         let Sweep { folder, space, ledger, recipes, survey, .. } = self;
         (survey, Evidence { folder, space, ledger, recipes })
     }

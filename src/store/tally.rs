@@ -72,10 +72,7 @@ impl Tally {
                 };
                 self.layout = opening.resources.iter().map(|resource| &resource.name).map(index).collect();
             }
-            Record::Started(start) => {
-                self.running.insert(start.attempt);
-                self.begin(start);
-            }
+            Record::Started(start) if self.running.insert(start.attempt) => self.begin(start),
             Record::Ended(start, end) => {
                 if !self.running.remove(&start.attempt) {
                     self.begin(start);

@@ -1,0 +1,130 @@
+//! The engine's links to its resources, and their coming and going.
+
+use std::path::{Path, PathBuf};
+
+use super::briefing::Tasks;
+use super::driver::Engine;
+use super::news::News;
+use crate::facts::{AttemptId, ResourceId};
+use crate::protocol::{Settings, StepSettings};
+use crate::resource::{Arrival, Connection, Inbox, Site, Tenure};
+use crate::scheduler::Event;
+use crate::store::{At, Record, Result, RunId};
+
+pub struct Link {
+    pub connection: Connection,
+    /// For another host, the seconds that attempts outlive the link.
+    pub lease: Option<f64>,
+    /// Set where the host mirrors our files.
+    pub prefix: Option<PathBuf>,
+    /// Whether anything can be expected from it just now.
+    pub is_heard: bool,
+    /// The user has been told that it is out of reach.
+    is_missed: bool,
+}
+
+impl Link {
+    pub fn open(id: ResourceId, tasks: &Tasks, run: RunId, tenure: Tenure, inbox: &Inbox) -> Result<Link> {
+        let (sweep, pool) = (&tasks.sweep, &tasks.pools[id.index()]);
+        let steps = sweep.space.steps().iter().map(|step| StepSettings {
+            shell: step.shell.clone(),
+            metrics: step.metrics.clone(),
+            progress: step.progress.clone(),
+            pure: step.pure,
+        });
+        let settings = Settings {
+            resource: pool.name.clone(),
+            capacity: pool.capacity,
+            gpu_ids: pool.gpu_ids.clone(),
+            env: pool.env.clone(),
+            folder: sweep.spec_folder.clone(),
+            sweep_folder: sweep.folder.root().to_owned(),
+            pack: sweep.folder.pack(run, id),
+            steps: steps.collect(),
+        };
+        let connection = Connection::open(id, pool, settings, tenure, inbox.clone()).map_err(std::io::Error::other);
+        let lease = pool.reach.as_ref().map(|reach| reach.remote.lease);
+        let connection = connection.at("run", sweep.folder.root())?;
+        Ok(Link { connection, lease, prefix: None, is_heard: lease.is_none(), is_missed: false })
+    }
+
+    /// What a path of this machine is called there.
+    pub fn path(&self, local: &Path) -> PathBuf {
+        self.prefix.as_ref().map_or_else(|| local.to_owned(), |prefix| crate::staging::mirrored(prefix, local))
+    }
+}
+
+impl Engine {
+    pub(super) fn receive(&mut self, resource: ResourceId, arrival: Arrival) {
+        let now = self.now();
+        match arrival {
+            Arrival::Reports(reports) => return self.take_reports(reports),
+            Arrival::Load(cores) => return self.scheduler.handle(now, Event::Load(resource, cores)),
+            Arrival::Traffic { bytes_per_second, held, evicted } => {
+                return self.scheduler.handle(now, Event::Traffic { resource, bytes_per_second, held, evicted });
+            }
+            Arrival::Up(site) => self.welcome(resource, site),
+            Arrival::Silent(why) => {
+                self.miss(resource, "has fallen silent", &why);
+                self.scheduler.handle(now, Event::Silent(resource));
+            }
+            Arrival::Down(why) | Arrival::Closed(why) => {
+                let has_attempts = self.flights.values().any(|flight| flight.start.resource == resource);
+                self.links[resource.index()].is_missed &= !has_attempts;
+                let was_heard = self.links[resource.index()].is_heard;
+                self.miss(resource, if has_attempts || was_heard { "is lost" } else { "cannot be reached" }, &why);
+                let unstarted = self
+                    .flights
+                    .values()
+                    .filter(|flight| flight.start.resource == resource && flight.started.is_none());
+                let unstarted: Vec<AttemptId> = unstarted.map(|flight| flight.start.attempt).collect();
+                unstarted.into_iter().for_each(|attempt| self.withdraw(attempt));
+                self.scheduler.handle(now, Event::ResourceDown(resource));
+            }
+        }
+        if self.halt.is_none() {
+            self.record_state(resource);
+        }
+    }
+
+    fn welcome(&mut self, resource: ResourceId, Site { capacity, prefix }: Site) {
+        let now = self.now();
+        self.tasks.resize(resource, capacity);
+        self.scheduler.handle(now, Event::Resized(resource, capacity));
+        if prefix.is_some() {
+            self.scheduler.handle(now, Event::Mirrored(resource));
+        }
+        self.scheduler.handle(now, Event::ResourceUp(resource));
+        let link = &mut self.links[resource.index()];
+        (link.prefix, link.is_heard) = (prefix, true);
+        if std::mem::take(&mut link.is_missed) {
+            self.tell(News::Note(format!("resource {} is back", self.resource_name(resource))));
+        }
+    }
+
+    fn miss(&mut self, resource: ResourceId, what: &str, why: &str) {
+        let link = &mut self.links[resource.index()];
+        link.is_heard = false;
+        let (is_news, lease) = (!std::mem::replace(&mut link.is_missed, true), link.lease);
+        if is_news && (self.halt.is_none() || lease.is_some()) {
+            self.tell(News::Warning(format!("resource {} {what}: {why}", self.resource_name(resource))));
+        }
+    }
+
+    /// Forgets an attempt that never began.
+    pub(super) fn withdraw(&mut self, attempt: AttemptId) {
+        let Some(flight) = self.flights.remove(&attempt) else { return };
+        if self.ordinals.get(&flight.start.place) == Some(&flight.ordinal) {
+            self.ordinals.insert(flight.start.place, flight.ordinal - 1);
+        }
+        if self.links[flight.start.resource.index()].lease.is_some() {
+            self.record(Some(flight.start.place), &Record::Withdrawn(attempt));
+        }
+    }
+
+    /// After a halt, what is on a host that is out of reach is left for the next run to adopt.
+    pub(super) fn awaits_nothing(&self) -> bool {
+        let is_awaited = |flight: &super::flight::Flight| self.links[flight.start.resource.index()].is_heard;
+        self.publishing == 0 && !self.flights.values().any(is_awaited)
+    }
+}
