@@ -16,4 +16,5 @@ pub mod sim;
 pub mod sources;
 pub mod space;
 pub mod spec;
+pub mod staging;
 pub mod store;

@@ -1,0 +1,33 @@
+//! Moves files between the engine's machine and a host: inputs out, results back.
+//!
+//! The [`Shipper`] stands on the engine's side of a link and the [`Depot`] on the host's. They exchange messages in
+//! order over a link that may break and come back. Each does its file I/O on a thread of its own.
+
+mod away;
+mod digest;
+mod home;
+mod message;
+mod paths;
+#[cfg(test)]
+mod tests;
+mod window;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::facts::FileSet;
+pub use away::{Depot, Premises};
+pub use home::{Home, Out, Shipper};
+pub use message::{ToEngine, ToHost};
+pub use paths::mirrored;
+
+/// The files that an attempt needs, by their paths on the engine's machine.
+#[derive(Clone, Debug, Default)]
+pub struct Freight {
+    pub sources: Arc<FileSet>,
+    pub inputs: Option<Arc<FileSet>>,
+    /// Result folders and tables.
+    pub upstream: Vec<PathBuf>,
+    /// Those of the inputs that a pure step reads repeatedly or at random.
+    pub reread: Vec<String>,
+}

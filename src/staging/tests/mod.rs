@@ -1,0 +1,5 @@
+//! Each half against the other.
+
+mod returning;
+mod rig;
+mod sending;
