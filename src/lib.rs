@@ -17,4 +17,5 @@ pub mod sources;
 pub mod space;
 pub mod spec;
 pub mod staging;
+pub mod steward;
 pub mod store;

@@ -23,7 +23,6 @@ use super::{Step, lock};
 use crate::facts::AttemptId;
 use crate::protocol::pack::{self, Stream};
 
-const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 /// What a pipe holds unless its user enlarges it.
 const PIPE_SIZE: usize = 64 << 10;
 /// Enough to empty the largest pipe that a user may ask for.
@@ -103,7 +102,7 @@ impl Capture {
         let mut transcript = lock(&channel.transcript);
         for (index, reader) in channel.readers.iter().enumerate() {
             for _ in 0..LAST_READS {
-                if self.carry(reader, STREAMS[index], &mut transcript, outbox) == 0 {
+                if self.carry(reader, Stream::BOTH[index], &mut transcript, outbox) == 0 {
                     break;
                 }
             }
@@ -135,7 +134,7 @@ impl Capture {
                 let (number, index) = (event.data.u64() / 2, event.data.u64() as usize % 2);
                 let Some(channel) = lock(&self.channels).by_number.get(&number).cloned() else { continue };
                 let transcript = &mut lock(&channel.transcript);
-                most = most.max(self.carry(&channel.readers[index], STREAMS[index], transcript, outbox));
+                most = most.max(self.carry(&channel.readers[index], Stream::BOTH[index], transcript, outbox));
             }
             // While output only trickles, a pause turns a wake-up and a chunk for every line into one for many.
             if most < PIPE_SIZE / 32 {

@@ -1,15 +1,46 @@
-//! `sweepstake agent`: what `run` starts for each resource. It speaks the protocol on stdin and stdout.
+//! `sweepstake agent`: the processes that `run` starts on each resource. They speak on stdin and stdout.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
+
+use crate::protocol::frame;
+use crate::resource::{Survey, wire};
+use crate::steward;
+
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// With none, it runs attempts.
+    #[command(subcommand)]
+    role: Option<Role>,
+}
+
+#[derive(clap::Subcommand)]
+enum Role {
+    /// Join stdin and stdout to a steward, starting it if need be.
+    Attach { key: String, scratch: PathBuf },
+    /// Look after one sweep's attempts on this host.
+    Steward { key: String, scratch: PathBuf },
+    /// Say what this host has.
+    Survey { scratch: PathBuf },
+}
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!std::io::stdin().is_terminal(), "`agent` is started by `sweepstake run`, not by hand");
-        crate::agent::serve()?;
+        match self.role {
+            None => crate::agent::serve()?,
+            Some(Role::Attach { key, scratch }) => steward::attach(&scratch, &key)
+                .with_context(|| format!("cannot reach the steward in {}", scratch.display()))?,
+            Some(Role::Steward { key, scratch }) => steward::serve(&scratch, &key)?,
+            Some(Role::Survey { .. }) => {
+                let mut bytes = wire::greeting().into_bytes();
+                frame::encode(&Survey::take(true), &mut bytes)?;
+                std::io::stdout().write_all(&bytes)?;
+            }
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -14,6 +14,7 @@ mod pick;
 mod plan;
 mod pools;
 mod predict;
+mod resources;
 mod run;
 mod simulate;
 mod stale;
@@ -50,6 +51,7 @@ enum Command {
     Explain(explain::Args),
     Describe(describe::Args),
     Stop(stop::Args),
+    Resources(resources::Args),
     Init(init::Args),
     Import(import::Args),
     Knowledge(knowledge::Args),
@@ -71,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => args.execute(),
         Command::Describe(args) => args.execute(),
         Command::Stop(args) => args.execute(),
+        Command::Resources(args) => args.execute(),
         Command::Init(args) => args.execute(),
         Command::Import(args) => args.execute(),
         Command::Knowledge(args) => args.execute(),

@@ -7,29 +7,44 @@ use anyhow::{Result, bail};
 use super::target::Loaded;
 use crate::report::words::some_of;
 use crate::resource::{self, Pool};
-use crate::spec::{Source, load_resources};
+use crate::spec::{PoolSpec, Source, load_resources};
 
 pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
-    let (recorded, options) = (&loaded.recorded, &loaded.recorded.options);
-    let mut specs = match (&options.resources, &loaded.space.spec().resources, configured()) {
-        (Some(file), _, _) => Some(load_resources(&recorded.source(file))?),
-        (None, Some(specs), _) => Some(specs.clone()),
-        (None, None, Some(path)) => Some(load_resources(&Source::read(&path)?)?),
-        (None, None, None) => None,
-    };
+    let (mut specs, options) = (specs(Some(loaded))?, &loaded.recorded.options);
     let wants_gpus = loaded.space.steps().iter().any(|step| step.uses_gpus);
-    let names: Vec<String> = match &specs {
-        Some(specs) => specs.iter().map(|spec| spec.name.clone()).collect(),
-        None if options.on.is_empty() => Vec::new(),
-        None => resource::pools(None, None, false)?.into_iter().map(|pool| pool.name).collect(),
-    };
-    if let Some(unknown) = options.on.iter().find(|name| !names.contains(name)) {
-        bail!("--on names `{unknown}`, which is not among the resources: {}", some_of(&names));
-    }
     if let Some(specs) = specs.as_mut().filter(|_| !options.on.is_empty()) {
-        specs.retain(|spec| options.on.contains(&spec.name));
+        let names: Vec<String> = specs.iter().map(|spec| spec.name.clone()).collect();
+        refuse_unknown(options.on.iter().map(|name| group_of(name)), &names)?;
+        specs.retain(|spec| options.on.iter().any(|name| group_of(name) == spec.name));
     }
-    Ok(resource::pools(specs.as_deref(), options.jobs, wants_gpus)?)
+    let mut pools = resource::pools(specs.as_deref(), options.jobs, wants_gpus)?;
+    let names: Vec<String> = pools.iter().map(|pool| pool.name.clone()).collect();
+    refuse_unknown(options.on.iter().map(String::as_str).filter(|name| specs.is_none() || name.contains('/')), &names)?;
+    let is_chosen = |pool: &Pool| options.on.iter().any(|name| *name == pool.name || name == group_of(&pool.name));
+    pools.retain(|pool| options.on.is_empty() || is_chosen(pool));
+    Ok(pools)
+}
+
+/// `None` stands for this machine.
+pub fn specs(loaded: Option<&Loaded>) -> Result<Option<Vec<PoolSpec>>> {
+    let file = loaded.and_then(|loaded| Some(loaded.recorded.source(loaded.recorded.options.resources.as_ref()?)));
+    Ok(match (file, loaded.and_then(|loaded| loaded.space.spec().resources.clone()), configured()) {
+        (Some(file), _, _) => Some(load_resources(&file)?),
+        (None, None, Some(path)) => Some(load_resources(&Source::read(&path)?)?),
+        (None, specs, _) => specs,
+    })
+}
+
+/// `lab` for its host `lab/node1`.
+fn group_of(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(group, _)| group)
+}
+
+fn refuse_unknown<'a>(mut chosen: impl Iterator<Item = &'a str>, names: &[String]) -> Result<()> {
+    if let Some(unknown) = chosen.find(|chosen| names.iter().all(|name| name != chosen)) {
+        bail!("--on names `{unknown}`, which is not among the resources: {}", some_of(names));
+    }
+    Ok(())
 }
 
 fn configured() -> Option<PathBuf> {

@@ -95,6 +95,10 @@ impl Target {
         resumed(self.folder()?, choices)
     }
 
+    pub fn is_named(&self) -> bool {
+        self.path.is_some() || self.dir.is_some()
+    }
+
     pub fn folder(&self) -> Result<Folder> {
         Ok(self.find()?.0)
     }

@@ -1,6 +1,7 @@
 //! What Linux tells of this machine and its processes, and the calls that start and reap them.
 
 pub mod limits;
+pub mod load;
 pub mod mark;
 pub mod process;
 pub mod sys;

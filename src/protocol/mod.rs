@@ -121,3 +121,16 @@ pub enum Report {
     /// Something that the user should hear of, such as logs that cannot be written.
     Trouble(String),
 }
+
+impl Report {
+    pub fn attempt(&self) -> Option<AttemptId> {
+        match self {
+            Report::Started { attempt, .. }
+            | Report::Sampled { attempt, .. }
+            | Report::Ended { attempt, .. }
+            | Report::Returned(attempt)
+            | Report::Wrote { attempt, .. } => Some(*attempt),
+            Report::Trouble(_) => None,
+        }
+    }
+}

@@ -9,19 +9,23 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::facts::AttemptId;
 
 const LABEL: usize = 13;
 const HEADER: usize = LABEL + 4;
 const LONGEST_CHUNK: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stream {
     Stdout,
     Stderr,
 }
 
 impl Stream {
+    pub const BOTH: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
+
     fn tag(self) -> u8 {
         match self {
             Stream::Stdout => b'O',
@@ -96,6 +100,17 @@ pub fn read(
     range: Range<u64>,
     to: &mut impl Write,
 ) -> io::Result<u64> {
+    visit(path, attempt, &[stream], range, |_, data| to.write_all(data).map(|()| true))
+}
+
+/// Like [`read`], but shows each chunk of some streams to `each`, which says whether to go on.
+pub fn visit(
+    path: &Path,
+    attempt: AttemptId,
+    streams: &[Stream],
+    range: Range<u64>,
+    mut each: impl FnMut(Stream, &[u8]) -> io::Result<bool>,
+) -> io::Result<u64> {
     let mut offset = range.start;
     let file = match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(offset),
@@ -109,17 +124,19 @@ pub fn read(
         pack.read_exact(&mut header)?;
         let length = u32::from_le_bytes([header[9], header[10], header[11], header[12]]) as usize;
         let next = offset + (HEADER + length) as u64;
-        let tagged = [Stream::Stdout.tag(), Stream::Stderr.tag()].contains(&header[0]);
+        let tagged = Stream::BOTH.map(Stream::tag).contains(&header[0]);
         if !tagged || length > LONGEST_CHUNK || next > size {
             break;
         }
-        if header[..LABEL] == label(attempt, stream, length) {
+        if let Some(&stream) = streams.iter().find(|stream| header[..LABEL] == label(attempt, **stream, length)) {
             data.resize(length, 0);
             pack.read_exact(&mut data)?;
             if header[LABEL..] != checksum(&header[..LABEL], &data) {
                 break;
             }
-            to.write_all(&data)?;
+            if !each(stream, &data)? {
+                return Ok(next);
+            }
         } else {
             pack.seek_relative(length as i64)?;
         }

@@ -1,14 +1,14 @@
 //! What the engine holds of a resource, on this machine or another.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use tokio::sync::mpsc;
 
 use super::child::ChildAgent;
-use super::{Error, Pool};
-use crate::facts::{AttemptId, FileSet, ResourceId, Share};
+use super::remote::{Order, Remote};
+use super::{Error, Freight, Pool};
+use crate::facts::{AttemptId, ResourceId, Share};
 use crate::host::process::Pid;
 use crate::protocol::{Launch, Report, Request, Settings};
 
@@ -21,7 +21,7 @@ pub enum Arrival {
     Silent(String),
     /// No attempt of a step that is not pure can be running there. All are forgotten, and ended if the host returns.
     Down(String),
-    /// The agent has gone, and so have its attempts' processes. Always the last arrival, also after a `Shutdown`.
+    /// The agent has gone, and so have its attempts' processes. Nothing follows. A host says so only on closing.
     Closed(String),
     /// Cores' worth of other people's work.
     Load(f64),
@@ -47,70 +47,87 @@ pub struct Tenure {
     pub sweep_id: u64,
     /// Sent there, with no recorded end.
     pub outstanding: Vec<AttemptId>,
+    /// No earlier run can have spoken to the host after this. `None` stands for now.
     pub last_contact: Option<SystemTime>,
-}
-
-/// The files that an attempt needs and leaves, by their paths on this machine.
-#[derive(Clone, Debug, Default)]
-pub struct Freight {
-    pub sources: Arc<FileSet>,
-    pub inputs: Option<Arc<FileSet>>,
-    /// Result folders and tables.
-    pub upstream: Vec<PathBuf>,
-    /// Inputs that are read repeatedly or at random.
-    pub reread: Vec<String>,
 }
 
 pub type Inbox = mpsc::Sender<(ResourceId, Arrival)>;
 
-pub struct Connection(ChildAgent);
+pub struct Connection(Kind);
+
+enum Kind {
+    Local(ChildAgent),
+    Remote(Remote),
+}
 
 impl Connection {
     /// Never waits: the resource announces itself in `inbox`. Must be called within a tokio runtime.
     pub fn open(id: ResourceId, pool: &Pool, settings: Settings, tenure: Tenure, inbox: Inbox) -> Result<Self, Error> {
-        Connection::open_program(&super::own_program(), id, pool, settings, tenure, inbox)
-    }
-
-    /// Like [`Connection::open`], for a caller that is not the `sweepstake` binary.
-    pub fn open_program(
-        program: &Path,
-        id: ResourceId,
-        _pool: &Pool,
-        settings: Settings,
-        _tenure: Tenure,
-        inbox: Inbox,
-    ) -> Result<Connection, Error> {
-        ChildAgent::start(program, id, settings, inbox).map(Connection)
+        let program = super::own_program();
+        Ok(Connection(match &pool.reach {
+            None => Kind::Local(ChildAgent::start(&program, id, settings, inbox)?),
+            Some(reach) => Kind::Remote(Remote::start(&program, id, reach, settings, tenure, inbox)),
+        }))
     }
 
     /// The process id of an agent on this machine.
     pub fn pid(&self) -> Option<Pid> {
-        Some(self.0.pid())
+        match &self.0 {
+            Kind::Local(agent) => Some(agent.pid()),
+            Kind::Remote(_) => None,
+        }
     }
 
     /// Like all requests, it is buffered until [`Connection::flush`]. Its paths are those of the resource.
-    pub fn launch(&mut self, launch: Launch, _freight: Freight) {
-        self.0.send(&Request::Launch(launch));
+    pub fn launch(&mut self, launch: Launch, freight: Freight) {
+        match &mut self.0 {
+            Kind::Local(agent) => agent.send(&Request::Launch(launch)),
+            Kind::Remote(remote) => remote.order(Order::Launch(launch, freight)),
+        }
     }
 
     pub fn send(&mut self, request: &Request) {
-        self.0.send(request);
+        match &mut self.0 {
+            Kind::Local(agent) => agent.send(request),
+            Kind::Remote(remote) => remote.order(Order::Request(request.clone())),
+        }
     }
 
     /// Sends files ahead of the attempts that will need them.
-    pub fn prefetch(&mut self, _freight: Freight) {}
+    pub fn prefetch(&mut self, freight: Freight) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.order(Order::Prefetch(freight));
+        }
+    }
 
     /// The attempt's end is in the journal, so the host may forget it.
-    pub fn acknowledge(&mut self, _attempt: AttemptId) {}
+    pub fn acknowledge(&mut self, attempt: AttemptId) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.order(Order::Acknowledge(attempt));
+        }
+    }
 
     /// Never blocks. A link that is broken shows as an [`Arrival`], not here.
     pub fn flush(&mut self) {
-        self.0.flush();
+        match &mut self.0 {
+            Kind::Local(agent) => agent.flush(),
+            Kind::Remote(remote) => remote.flush(),
+        }
     }
 
-    /// Ends all attempts and waits until they are gone, though not long for a host that is out of reach. The last
-    /// arrivals still go to the inbox, so that must have room, be read meanwhile, or be closed.
-    pub async fn close(self) {
-        self.0.close().await;
+    /// Ends all attempts, at once. The future waits until they are gone, though not long for a host that is out of
+    /// reach. The last arrivals still go to the inbox, so that must have room, be read meanwhile, or be closed.
+    pub fn close(mut self) -> impl Future<Output = ()> {
+        self.send(&Request::Shutdown);
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.order(Order::Close);
+        }
+        self.flush();
+        async move {
+            match self.0 {
+                Kind::Local(agent) => agent.close().await,
+                Kind::Remote(remote) => remote.finish().await,
+            }
+        }
     }
 }

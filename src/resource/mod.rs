@@ -5,12 +5,23 @@ mod child;
 mod connection;
 mod gpus;
 mod pool;
+mod remote;
+mod survey;
+pub mod wire;
 
 use std::path::PathBuf;
 
 pub use child::ChildAgent;
-pub use connection::{Arrival, Connection, Freight, Inbox, Site, Tenure};
+pub use connection::{Arrival, Connection, Inbox, Site, Tenure};
 pub use pool::{Pool, Reach, pools};
+pub use remote::{Unreachable, survey};
+pub use survey::{Sighting, Survey};
+
+pub use crate::staging::Freight;
+
+pub fn unix_now() -> f64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}
 
 /// This very program.
 pub fn own_program() -> PathBuf {

@@ -1,6 +1,6 @@
 //! Resources with their figures settled, as far as that needs no network.
 
-use super::{Error, gpus};
+use super::{Error, Sighting, gpus};
 use crate::facts::Share;
 use crate::host::limits;
 use crate::spec::{PoolSpec, RemoteSpec, Route};
@@ -70,7 +70,11 @@ pub fn pools(specs: Option<&[PoolSpec]>, jobs: Option<u32>, want_gpus: bool) -> 
 fn hosts(group: &Pool, reach: &Reach) -> Vec<Pool> {
     let member = |name: String, host: &str, route: Route| {
         let reach = Reach { remote: RemoteSpec { route, ..reach.remote.clone() }, ..*reach };
-        let known = GUESS;
+        let known = Sighting::last(&reach.remote.route).map_or(GUESS, |Sighting { survey, .. }| Share {
+            cores: survey.cores,
+            gpus: survey.gpus.unwrap_or(0),
+            memory: survey.memory,
+        });
         let capacity = Share {
             cores: reach.cores.unwrap_or(known.cores),
             gpus: reach.gpus.unwrap_or(known.gpus),

@@ -12,19 +12,10 @@ pub const STEP: &[&str] = &[
 ];
 pub const PARAMETER: &[&str] = &["values", "when"];
 pub const SAMPLE: &[&str] = &["count", "method", "seed"];
+#[rustfmt::skip]
 pub const POOL: &[&str] = &[
-    "cores",
-    "memory",
-    "gpus",
-    "env",
-    "attributes",
-    "ssh",
-    "ssh_options",
-    "via",
-    "scratch",
-    "cache",
-    "lease",
-    "agent",
+    "cores", "memory", "gpus", "env", "attributes",
+    "ssh", "ssh_options", "via", "scratch", "cache", "mirror", "lease", "agent",
 ];
 pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order"];
 

@@ -4,9 +4,11 @@ use super::yaml::Node;
 use super::{SpecError, keys, units};
 
 const DEFAULT_LEASE: f64 = 15.0 * 60.0;
+/// Several heartbeats must fit in it.
+const SHORTEST_LEASE: f64 = 2.0;
 const MOST_HOSTS: usize = 4096;
 /// These mean nothing without `ssh` or `via`.
-const DETAILS: [&str; 4] = ["scratch", "cache", "lease", "agent"];
+const DETAILS: [&str; 5] = ["scratch", "cache", "mirror", "lease", "agent"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteSpec {
@@ -15,6 +17,8 @@ pub struct RemoteSpec {
     pub scratch: Option<String>,
     /// The most bytes that the host's cache of files may hold.
     pub cache: Option<u64>,
+    /// Even if the host sees the spec's folder.
+    pub mirror: bool,
     /// Seconds for which attempts that are not pure go on with no engine.
     pub lease: f64,
     /// A file on this machine: this release, built for the host.
@@ -52,7 +56,8 @@ pub(super) fn read(node: &Node) -> Result<Option<RemoteSpec>, SpecError> {
         route,
         scratch: keys::optional(node, "scratch", path)?,
         cache: keys::optional(node, "cache", units::memory)?,
-        lease: keys::optional(node, "lease", units::duration)?.unwrap_or(DEFAULT_LEASE),
+        mirror: keys::optional(node, "mirror", units::boolean)?.unwrap_or(false),
+        lease: keys::optional(node, "lease", lease)?.unwrap_or(DEFAULT_LEASE),
         agent: keys::optional(node, "agent", path)?,
     }))
 }
@@ -85,6 +90,10 @@ fn words(node: &Node) -> Result<Vec<String>, SpecError> {
         return Err(node.expected("a list of arguments").help("separate them with commas, as in `[-p, 2222]`"));
     }
     node.items().iter().map(|item| item.scalar("an argument").map(str::to_owned)).collect()
+}
+
+fn lease(text: &str) -> Result<f64, &'static str> {
+    Some(units::duration(text)?).filter(|seconds| *seconds >= SHORTEST_LEASE).ok_or("a duration of 2s or more")
 }
 
 fn path(text: &str) -> Result<String, &'static str> {
@@ -121,6 +130,7 @@ mod tests {
             ("ssh: a, via: [b]", "not both"),
             ("via: [b], ssh_options: [-v]", "needs `ssh`"),
             ("scratch: /tmp", "needs `ssh` or `via`"),
+            ("ssh: a, lease: 0.1", "2s or more"),
             ("ssh: [a, a]", "twice"),
             ("ssh: []", "from 1 to"),
             ("via: []", "a command"),

@@ -54,6 +54,7 @@ impl Project {
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("TRAIL", self.outside("trail"));
         command.env("SWEEPSTAKE_KNOWLEDGE", self.outside("knowledge")).env("XDG_CONFIG_HOME", self.outside("config"));
+        command.env("XDG_CACHE_HOME", self.outside("cache"));
         command
     }
 

@@ -1,0 +1,188 @@
+//! Reaches a host, and gets this release running there.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::time::timeout;
+
+use super::carrier::{Carrier, command_line};
+use crate::resource::wire::{MARKER, VERSION, Wire};
+use crate::resource::{Sighting, Survey, own_program};
+use crate::spec::RemoteSpec;
+
+const SCRIPT: &str = include_str!("bootstrap.sh");
+const RELEASE: &str = concat!("sweepstake ", env!("CARGO_PKG_VERSION"));
+const HOW_TO_SUPPLY: &str = concat!(
+    "build sweepstake ",
+    env!("CARGO_PKG_VERSION"),
+    " for that host (a static build suits any C library), and name the file in the resource's `agent` key"
+);
+const LOGIN_PATIENCE: Duration = Duration::from_secs(30);
+/// ssh takes in megabytes ahead of a slow link.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(180);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreachable {
+    #[error("cannot run `{0}`: {1}")]
+    Command(String, io::Error),
+    #[error("cannot read the agent {}: {cause}", path.display())]
+    Binary { path: PathBuf, cause: io::Error },
+    #[error("it gave no answer in {} s", .0.as_secs())]
+    Mute(Duration),
+    #[error("{0}")]
+    Ended(String),
+    #[error("{0} (a plain `ssh` to it must work with no question asked)")]
+    Prompt(String),
+    #[error("its command gives a terminal, which garbles data; leave out -t")]
+    Terminal,
+    #[error("its scratch folder cannot hold the agent ({0}); name another in the resource's `scratch` key")]
+    Scratch(String),
+    #[error("the agent cannot run there ({0}); {HOW_TO_SUPPLY}")]
+    Unfit(String),
+    #[error("the versions differ: its agent is `{0}`, and this is `{RELEASE}`; {HOW_TO_SUPPLY}")]
+    Release(String),
+    #[error(
+        "the versions differ: it speaks {0}, and this is {VERSION}; collect what that release left there with that \
+         release, or correct the resource's `agent` key"
+    )]
+    Protocol(String),
+}
+
+/// All that it takes to reach one host.
+#[derive(Clone)]
+pub struct Address {
+    pub remote: RemoteSpec,
+    /// What relative paths on this machine start from.
+    pub folder: PathBuf,
+    /// The agent, unless the spec names another.
+    pub program: PathBuf,
+}
+
+/// Asks a host what it has, and remembers the answer.
+pub async fn survey(remote: RemoteSpec, folder: PathBuf) -> Result<Sighting, Unreachable> {
+    let address = Address { remote, folder, program: own_program() };
+    let (carrier, mut wire) = address.dial(&["survey"]).await?;
+    loop {
+        match timeout(LOGIN_PATIENCE, wire.exchange::<Survey>()).await {
+            Ok(Ok(surveys)) if surveys.is_empty() => {}
+            Ok(Ok(surveys)) => return Ok(Sighting::note(&address.remote.route, surveys[0])),
+            Ok(Err(_)) => return Err(Unreachable::Ended(carrier.last_words().await)),
+            Err(_) => return Err(Unreachable::Mute(LOGIN_PATIENCE)),
+        }
+    }
+}
+
+impl Address {
+    /// Runs `sweepstake agent ARGUMENTS SCRATCH` on the host, and waits for its greeting.
+    pub async fn dial(&self, arguments: &[&str]) -> Result<(Carrier, Wire), Unreachable> {
+        let words = command_line(&self.remote.route);
+        let (carrier, stdout, mut stdin) =
+            Carrier::start(&words, &self.folder).map_err(|cause| Unreachable::Command(words[0].into(), cause))?;
+        let path = self.remote.agent.as_ref().map_or_else(|| self.program.clone(), |path| self.folder.join(path));
+        let binary = Binary::open(&path).await.map_err(|cause| Unreachable::Binary { path, cause })?;
+        let (mut stdout, mut patience) = (BufReader::new(stdout), LOGIN_PATIENCE);
+        // A write that fails is explained by what is read next.
+        let _ = timeout(patience, stdin.write_all(self.script(&binary, arguments).as_bytes())).await;
+        loop {
+            let line = timeout(patience, next_line(&mut stdout)).await.map_err(|_| Unreachable::Mute(patience))?;
+            let line = line.unwrap_or_default();
+            match line.split_once(' ').unwrap_or((&line, "")) {
+                ("lacks", system) if self.remote.agent.is_none() && system != own_system() => {
+                    return Err(Unreachable::Unfit(format!("it is {system}, and this machine is {}", own_system())));
+                }
+                ("lacks", _) => {
+                    patience = UPLOAD_PATIENCE;
+                    let _ = binary.upload(&mut stdin).await;
+                }
+                ("has", RELEASE) => patience = 2 * LOGIN_PATIENCE,
+                ("has", release) => return Err(Unreachable::Release(release.into())),
+                ("speaks", VERSION) => return Ok((carrier, Wire::new(stdout, stdin))),
+                ("speaks", version) => return Err(Unreachable::Protocol(version.into())),
+                ("terminal", _) => return Err(Unreachable::Terminal),
+                ("homeless", _) => return Err(Unreachable::Scratch(carrier.last_words().await)),
+                ("unfit", system) => {
+                    return Err(Unreachable::Unfit(format!("{system}: {}", carrier.last_words().await)));
+                }
+                _ => {
+                    let words = carrier.last_words().await;
+                    let wanted_answer =
+                        ["Host key verification", "Permission denied ("].map(|sign| words.contains(sign));
+                    return Err(if wanted_answer.contains(&true) { Unreachable::Prompt } else { Unreachable::Ended }(
+                        words,
+                    ));
+                }
+            }
+        }
+    }
+
+    fn script(&self, binary: &Binary, arguments: &[&str]) -> String {
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let scratch = quoted(self.remote.scratch.as_deref().unwrap_or_default());
+        let arguments: Vec<String> = arguments.iter().copied().map(quoted).collect();
+        let Binary { digest, size, .. } = binary;
+        format!("sw_scratch={scratch} sw_digest={digest} sw_size={size}\nset -- {}\n{SCRIPT}", arguments.join(" "))
+    }
+}
+
+fn own_system() -> String {
+    format!("Linux {}", rustix::system::uname().machine().to_string_lossy())
+}
+
+/// The next line that is ours, without its marker. `None` at the end of the stream.
+async fn next_line(stdout: &mut BufReader<ChildStdout>) -> Option<String> {
+    loop {
+        let mut line = Vec::new();
+        (&mut *stdout).take(4096).read_until(b'\n', &mut line).await.ok().filter(|count| *count > 0)?;
+        if let Some(ours) = line.strip_prefix(MARKER.as_bytes()) {
+            return Some(String::from_utf8_lossy(ours).trim_end().to_owned());
+        }
+    }
+}
+
+/// It is kept open, so that it stays what its digest says even if an upgrade replaces the file.
+struct Binary {
+    path: PathBuf,
+    file: File,
+    size: u64,
+    digest: String,
+}
+
+impl Binary {
+    /// Each file is hashed once, however many hosts there are.
+    async fn open(path: &Path) -> io::Result<Arc<Binary>> {
+        static OPENED: Mutex<Vec<Arc<Binary>>> = Mutex::new(Vec::new());
+        let path = path.to_owned();
+        let work = move || {
+            let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(binary) = opened.iter().find(|binary| binary.path == path) {
+                return Ok(binary.clone());
+            }
+            if !path.metadata()?.is_file() {
+                return Err(io::Error::other("it is not a file"));
+            }
+            let (file, mut hasher) = (File::open(&path)?, blake3::Hasher::new());
+            let digest = hasher.update_reader(&file)?.finalize().to_hex()[..32].to_owned();
+            let binary = Arc::new(Binary { path, file, size: hasher.count(), digest });
+            opened.push(binary.clone());
+            Ok(binary)
+        };
+        tokio::task::spawn_blocking(work).await?
+    }
+
+    async fn upload(&self, stdin: &mut ChildStdin) -> io::Result<()> {
+        const PIECE: usize = 64 << 10;
+        let mut buffer = vec![0; PIECE];
+        for offset in (0..self.size).step_by(PIECE) {
+            let piece = &mut buffer[..(self.size - offset).min(PIECE as u64) as usize];
+            self.file.read_exact_at(piece, offset)?;
+            timeout(UPLOAD_PATIENCE, stdin.write_all(piece)).await??;
+        }
+        Ok(())
+    }
+}

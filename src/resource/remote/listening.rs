@@ -1,0 +1,112 @@
+//! What a link makes of the steward's messages, from the first greeting on.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::line::Event;
+use super::link::{Link, Stage, Standing, lease_with_margin};
+use crate::protocol::{Report, Request, Settings};
+use crate::resource::wire::{FromSteward, Hello, ToSteward};
+use crate::resource::{Arrival, Reach, Sighting, Site, unix_now};
+use crate::staging::mirrored;
+
+/// A smaller change of load, in cores, is not worth telling.
+const NOTABLE_LOAD: f64 = 0.25;
+
+impl Link {
+    pub fn hear(&mut self, event: Event) {
+        match event {
+            Event::Opened => self.greet(),
+            Event::Failed(why) => self.fail(why),
+            Event::Heard(messages) => {
+                self.quiet = 0.0;
+                self.announce();
+                for message in messages {
+                    if let Err(why) = self.take(message) {
+                        return self.fail(why);
+                    }
+                }
+            }
+        }
+    }
+
+    fn greet(&mut self) {
+        let Reach { cores, memory, gpus, want_gpus, ref remote } = self.reach;
+        self.quiet = 0.0;
+        self.line.post(&ToSteward::Hello(Hello {
+            resource: self.settings.resource.clone(),
+            cores,
+            memory,
+            gpus,
+            want_gpus,
+            env: self.settings.env.clone(),
+            lease: remote.lease,
+            cache_bytes: remote.cache,
+            outstanding: self.flights.outstanding(),
+        }));
+        let requests = self.flights.stopping().map(Request::Stop).chain(self.shut_down_at.map(|_| Request::Shutdown));
+        requests.for_each(|request| self.line.post(&ToSteward::Request(request)));
+    }
+
+    fn take(&mut self, message: FromSteward) -> Result<(), String> {
+        match message {
+            FromSteward::Welcome { capacity, survey, clock, stamp } => {
+                (self.stage, self.flights.skew) = (Stage::Welcomed(capacity), unix_now() - clock);
+                self.renew_lease(stamp);
+                self.shipper.connect(-self.flights.skew);
+                Sighting::note(&self.reach.remote.route, survey);
+            }
+            FromSteward::Refusal(why) => {
+                self.refusals += 1;
+                return Err(why);
+            }
+            FromSteward::Beat { stamp, load } => {
+                self.renew_lease(stamp);
+                if self.standing == Standing::Up && (load - self.load).abs() >= NOTABLE_LOAD {
+                    self.load = load;
+                    self.arrivals.push(Arrival::Load(load));
+                }
+            }
+            FromSteward::Report(report) => {
+                if let Report::Started { .. } = report {
+                    self.refusals = 0;
+                }
+                self.flights.localise(report).into_iter().for_each(|report| self.shipper.report(report));
+            }
+            FromSteward::Log { attempt, pieces, offset } => {
+                self.line.post(&ToSteward::Credit(pieces.iter().map(|(_, data)| data.len()).sum()));
+                if let Err(error) = self.flights.copy_log(attempt, &pieces, offset) {
+                    let pack = self.settings.pack.display();
+                    self.tell(Report::Trouble(format!("output is being lost: cannot write {pack}: {error}")));
+                }
+            }
+            FromSteward::Files(message) => self.shipper.receive(message),
+        }
+        Ok(())
+    }
+
+    fn renew_lease(&mut self, stamp: f64) {
+        self.lease_ends = Instant::now() + lease_with_margin(&self.reach);
+        self.line.post(&ToSteward::Echo(stamp));
+    }
+
+    /// It is now known whether the host sees our files.
+    pub fn configure(&mut self, prefix: Option<PathBuf>) {
+        let Stage::Welcomed(capacity) = self.stage else { return };
+        let there = |path: &PathBuf| prefix.as_ref().map_or_else(|| path.clone(), |prefix| mirrored(prefix, path));
+        let (folder, sweep_folder) = (there(&self.settings.folder), there(&self.settings.sweep_folder));
+        let settings = Settings { folder, sweep_folder, ..self.settings.clone() };
+        self.line.post(&ToSteward::Request(Request::Configure(settings)));
+        self.stage = Stage::Ready(Site { capacity, prefix });
+        self.announce();
+    }
+
+    fn announce(&mut self) {
+        if let Stage::Ready(site) = &self.stage
+            && self.standing != Standing::Up
+        {
+            self.standing = Standing::Up;
+            self.arrivals.push(Arrival::Up(site.clone()));
+        }
+    }
+}
