@@ -1,6 +1,7 @@
 //! The scheduler against published rules, in the simulator, and what simulating costs at scale.
 //!
 //! `cargo bench --bench race [-- FOLDER]`. The folder holds measured sweeps: CSV files whose last column is seconds.
+//! `PARTS=races,shapes,scale` chooses parts, and `SEEDS` how often each race is run.
 
 use std::path::Path;
 use std::time::Instant;
@@ -60,9 +61,7 @@ fn races(measured: Vec<(String, Measured)>, seeds: u64) {
                 let seed = seed * 100 + trouble as u64;
                 let sample = |measured: &Measured| Course::measured(measured.sample(TASKS as usize, seed));
                 let mut course = measured.map_or_else(|| Course::study(TASKS, seed), sample);
-                let s = race(&mut course, STANDARD, trouble, seed);
-                let row = contest(&s, &mut course);
-                row
+                contest(&race(&mut course, STANDARD, trouble, seed), &mut course)
             };
             let rows: Vec<Row> = (1..=seeds).map(contest).collect();
             print_row(&format!("{name} {fault}"), &rows);
@@ -75,7 +74,8 @@ fn races(measured: Vec<(String, Measured)>, seeds: u64) {
     print_row("all but even and hang", &slowed);
     print_row("all", &all);
     let worst = all.iter().map(|row| row[0].0 / row[2].0).fold(0.0, f64::max);
-    println!("at worst {worst:.2} of WQR's time\n");
+    let behind = all.iter().filter(|row| row[0].0 > 1.1 * row[2].0).count();
+    println!("over a tenth slower than WQR in {behind} of {} races; at worst {worst:.2} of its time\n", all.len());
 }
 
 fn shapes(seeds: u64) {

@@ -116,10 +116,11 @@ impl Levels {
             for (offset, noise) in NOISE.iter().enumerate() {
                 factors[(level + offset).saturating_sub(1).min(NEVER)] += weight * (1.0 - stall) * noise;
             }
-            for offset in STALLS {
-                factors[(level + offset).min(NEVER)] += weight * stall * (1.0 - HANGS) / STALLS.len() as f32;
-            }
-            factors[NEVER] += weight * stall * HANGS;
+            let stalled = &mut factors[(level + STALLS.start).min(NEVER)..(level + STALLS.end).min(NEVER)];
+            let each = weight * stall * (1.0 - HANGS) / STALLS.len() as f32;
+            stalled.iter_mut().for_each(|factor| *factor += each);
+            let beyond_the_grid = (STALLS.len() - stalled.len()) as f32;
+            factors[NEVER] += weight * stall * HANGS + each * beyond_the_grid;
         }
         factors[NEVER] += self.0[NEVER];
         Levels(factors)
@@ -262,12 +263,13 @@ impl Pace {
     pub fn summary(&self) -> Option<PaceSummary> {
         let latest = self.latest()?;
         let early = self.early.unwrap_or_else(|| self.at(self.observations[0].moment, true).median());
+        let round = |factor: f64| (factor * 100.0).round() / 100.0;
         Some(PaceSummary {
             attempts: self.attempts,
-            slowness: latest.median(),
-            low: slowness_of(latest.quantile(0.1)),
-            high: slowness_of(latest.quantile(0.9)),
-            drift: latest.median() / early,
+            slowness: round(latest.median()),
+            low: round(slowness_of(latest.quantile(0.1))),
+            high: round(slowness_of(latest.quantile(0.9))),
+            drift: round(latest.median() / early),
         })
     }
 

@@ -12,6 +12,9 @@ use crate::spec::TaskOrder;
 const WIDEST_WINDOW: usize = 32_768;
 /// How many tasks that are not ready one poll may pass over.
 const PATIENCE: u32 = 200_000;
+/// The quantiles of its pace by which a resource is ranked, and by which a slow one is given work.
+const CAUTIOUS: f32 = 0.7;
+const PESSIMISTIC: f32 = 0.88;
 /// How far a chain is followed to rank its head.
 const CHAIN_SIGHT: usize = 64;
 
@@ -65,7 +68,7 @@ impl Scheduler {
                 1
             }
             Some(_) if learner.is_brief() => 61,
-            Some(longest) if self.backlog() > 8.0 * longest => 7,
+            Some(longest) if self.backlog() > 4.0 * longest => 13,
             _ => 1,
         }
     }
@@ -91,6 +94,8 @@ impl Scheduler {
             priority: Priority::default(),
             features,
             work: None,
+            first_guess: None,
+            rise: (0.0, 0.0),
             bound: 0.0,
             downstream: 0.0,
             attempts: Default::default(),
@@ -223,7 +228,9 @@ impl Scheduler {
     pub(super) fn rerank(&mut self, step: StepId, id: ResourceId) -> bool {
         let Step { standings, ranking, speed, .. } = &mut self.steps[step.index()];
         let (standing, resource) = (&mut standings[id.index()], &mut self.resources[id.index()]);
-        let level = standing.pace.now(self.now).quantile(super::tune("CAUTION", 0.7) as f32);
+        let levels = standing.pace.now(self.now);
+        let level = levels.quantile(CAUTIOUS);
+        standing.worst = levels.quantile(PESSIMISTIC);
         let usable = resource.presence == Presence::Up && standing.health.is_open();
         if level == standing.level && usable == (standing.speed > 0.0) {
             return false;

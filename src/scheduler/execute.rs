@@ -2,7 +2,7 @@
 
 use super::graph::State;
 use super::state::*;
-use super::{Order, Scheduler};
+use super::{Failure, Order, Scheduler};
 use crate::facts::*;
 
 /// After a task of this many seconds its slot waits for the result to be published. Otherwise other work would take
@@ -45,8 +45,10 @@ impl Scheduler {
         self.dequeue(task);
         self.graph.set(task, State::Running);
         self.opening.count_started(task);
+
         let job = self.job(task);
         job.phase = Phase::Racing;
+        job.first_guess = job.work.as_ref().map(|work| work.median());
         let again = job.history.as_ref().and_then(|history| history.again);
         let kind = if again.is_some() { Kind::Retry } else { Kind::First };
         let attempt = self.launch(task, resource, kind, again.unwrap_or(choice));
@@ -73,8 +75,17 @@ impl Scheduler {
         resource.booked = resource.booked.plus(share);
         resource.attempts.insert(attempt);
         self.reseat(id);
-        let record =
-            Attempt { task, resource: id, share, kind, started: None, stopping: false, stake: None, watch: None };
+        let record = Attempt {
+            task,
+            resource: id,
+            share,
+            kind,
+            predicted,
+            started: None,
+            stopping: false,
+            stake: None,
+            watch: None,
+        };
         self.attempts.insert(attempt, record);
         let grounds = Grounds { choice, predicted };
         self.orders.push(Order::Launch { attempt, task, resource: id, kind, share, grounds });
@@ -185,8 +196,13 @@ impl Scheduler {
     pub(super) fn carry_on(&mut self, task: Task) {
         match self.jobs.get(&task) {
             Some(job) if job.phase == Phase::Racing && job.attempts.is_empty() => {
+                let abandoned =
+                    job.history.as_ref().filter(|history| history.abandoned).and_then(|history| history.trial);
                 self.leave_race(task);
-                self.enqueue(task);
+                match abandoned {
+                    Some(trial) => self.condemn(task, Failure::Attempt(trial.attempt)),
+                    None => self.enqueue(task),
+                }
             }
             Some(job) if job.phase == Phase::Racing => self.review_at(task, self.now),
             _ => {}
@@ -196,6 +212,7 @@ impl Scheduler {
     pub(super) fn leave_race(&mut self, task: Task) {
         self.expect(task, None);
         let job = self.jobs.get_mut(&task).expect("a task in a race is in hand");
+
         self.reviews.set(task, &mut job.review, None);
         self.urgent.set(task, &mut job.urgent, None);
         self.hopeful.set(task, &mut job.hopeful, None);

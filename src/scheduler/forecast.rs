@@ -144,8 +144,7 @@ impl Scheduler {
         self.attempts.iter().filter_map(move |(&id, attempt)| {
             let elapsed = now - attempt.started?;
             let work = self.jobs.get(&attempt.task).and_then(|job| job.work.as_ref());
-            let predicted =
-                work.map(|work| work.span_at(self.standing(attempt.task.step, attempt.resource).slowness()));
+            let predicted = attempt.predicted.or(work.map(|work| work.span));
             Some(Running {
                 attempt: id,
                 predicted,

@@ -5,11 +5,15 @@
 //! completion, and `execute` sees each attempt through, while `speculate` monitors it and `failures` judges its end.
 
 mod agenda;
+mod contest;
 mod discover;
+mod ending;
 mod execute;
 mod failures;
+mod fitting;
 mod forecast;
 pub(crate) mod graph;
+mod health;
 mod learning;
 mod messages;
 mod monitor;
@@ -18,6 +22,7 @@ mod select;
 mod setup;
 mod speculate;
 mod state;
+mod trials;
 mod views;
 mod window;
 
@@ -26,10 +31,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use self::agenda::Agenda;
-use self::failures::Opening;
+use self::ending::Opening;
+use self::fitting::Tuition;
+pub use self::fitting::{FitJob, Fitted};
 use self::graph::{Graph, State};
-pub use self::learning::{FitJob, Fitted};
-use self::learning::{Learner, Tuition};
+use self::learning::Learner;
 pub use self::messages::*;
 pub use self::setup::*;
 use self::state::*;
@@ -100,7 +106,7 @@ impl Scheduler {
             pure: plan.pure,
             retries: plan.retries,
             restricted: plan.restricted,
-            standings: failures::remembered_standings(&plan.past, resources.len()),
+            standings: health::remembered_standings(&plan.past, resources.len()),
             learner: Learner::new(plan.columns, policy.descriptions, plan.past),
             causes: Default::default(),
             ranking: BTreeSet::new(),
@@ -271,11 +277,4 @@ impl Scheduler {
     fn job(&mut self, task: Task) -> &mut Job {
         self.jobs.get_mut(&task).expect("a task stays in hand while anything refers to it")
     }
-}
-
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_string(), v.parse().ok()?))).collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
 }

@@ -2,9 +2,9 @@
 
 use super::odds::{Entrant, Odds};
 use super::state::*;
-use super::{Scheduler, Workload, tune};
-use crate::behaviour::Progress;
+use super::{Scheduler, Workload};
 use crate::behaviour::pace::{Levels, Moment};
+use crate::behaviour::{Lifetime, Progress};
 use crate::facts::*;
 
 /// No task is looked at more often than this.
@@ -27,7 +27,8 @@ impl Scheduler {
     /// Sets the first review of a task, for when its new attempt would begin to be late.
     pub(super) fn begin_watch(&mut self, task: Task, resource: ResourceId) {
         let (job, slowness) = (&self.jobs[&task], self.standing(task.step, resource).slowness());
-        let usual = job.work.as_ref().map_or(0.0, |work| work.high() * slowness.min(tune("FIRSTCAP", 4.0)));
+        let usual =
+            job.work.as_ref().map_or(0.0, |work| (work.high() * slowness).min(work.high().max(self.backlog() / 2.0)));
         if job.attempts.len() > 1 {
             return self.review_at(task, self.now + SHORTEST_PAUSE);
         }
@@ -36,10 +37,13 @@ impl Scheduler {
     }
 
     /// Follows a new prediction for a running task.
-    pub(super) fn rewatch(&mut self, task: Task) {
+    pub(super) fn rewatch(&mut self, task: Task, old_median: Option<f64>) {
         let (job, live) = (&self.jobs[&task], self.live(task));
         let (Some(work), Some(oldest)) = (job.work.clone(), live.first()) else { return };
         let slowness = self.standing(task.step, oldest.resource).slowness();
+        let chasing = old_median.filter(|_| work.median() * slowness < oldest.elapsed * 0.8);
+        let rise = chasing.map_or(0.0, |old| job.rise_at(oldest.elapsed) + (work.median() / old).ln());
+        self.job(task).rise = (rise.clamp(0.0, 0.5), oldest.elapsed);
         if self.unwatched.contains(&task) {
             self.expect(task, Some(((work.mean * slowness - oldest.elapsed).max(0.0), oldest.resource)));
         }
@@ -123,7 +127,19 @@ impl Scheduler {
     pub(super) fn odds(&self, task: Task, live: &[Live], shared: Option<ResourceId>) -> Odds {
         let (job, learner) = (&self.jobs[&task], &self.steps[task.step.index()].learner);
         let risks = learner.risks();
+        let starts = || {
+            let stopped = job
+                .history
+                .iter()
+                .flat_map(|history| &history.stopped)
+                .map(|&(resource, moment, _)| (resource, moment));
+            stopped.chain(live.iter().map(|attempt| (attempt.resource, attempt.moment)))
+        };
         let factors = |resource, moment, stall| {
+            // Where a task has stalled once it may well stall again, so a second time there is weak evidence of its work.
+            let repeated =
+                self.resources.len() > 1 && starts().any(|(other, earlier)| other == resource && earlier < moment);
+            let stall = if repeated { 0.5 } else { stall };
             let levels = self.standing(task.step, resource).pace.at(moment, false);
             if shared == Some(resource) { Levels::only(levels.quantile(0.5)) } else { levels }.with_luck(stall)
         };
@@ -151,7 +167,7 @@ impl Scheduler {
     }
 
     /// With nothing known, a task is as likely as not to be half done.
-    fn work_of_running(&self, task: Task, live: &[Live]) -> std::sync::Arc<Work> {
+    pub(super) fn work_of_running(&self, task: Task, live: &[Live]) -> std::sync::Arc<Work> {
         let (job, learner) = (&self.jobs[&task], &self.steps[task.step.index()].learner);
         let watch = live.first().and_then(|oldest| self.attempts[&oldest.id].watch.as_ref());
         let matched = job.features.as_ref().zip(watch).and_then(|(features, watch)| {
@@ -159,7 +175,11 @@ impl Scheduler {
             known.then(|| learner.description.time_of_running(features, &watch.latest))?
         });
         let blind = || Work::around(live.first().map_or(0.0, |oldest| oldest.elapsed).max(0.1) * 2.0, 2.0);
-        matched.map(Work::new).or_else(|| job.work.clone()).unwrap_or_else(blind)
+        let work = matched.map(Work::new).or_else(|| job.work.clone()).unwrap_or_else(blind);
+        // A prediction that is rising rests on the lower bounds of like tasks, and may well be too low still.
+        let rise = live.first().map_or(0.0, |oldest| job.rise_at(oldest.elapsed) * 2.0).min(0.8);
+        let widened = |&(weight, mean, deviation): &(f64, f64, f64)| (weight, mean, deviation.hypot(rise));
+        if rise > 0.15 { Work::new(Lifetime::new(work.lifetime.components().iter().map(widened))) } else { work }
     }
 
     pub(super) fn progress(&self, id: AttemptId) -> Option<Progress> {

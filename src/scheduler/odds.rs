@@ -11,7 +11,9 @@ const WORKS: usize = 56;
 const BELOW_MEDIAN: usize = 20;
 /// Work in cell `w` with a factor in level `f` takes a time in cell `w + f`.
 const TIMES: usize = WORKS + LEVELS;
-const NEGLIGIBLE: f32 = 1e-5;
+const NEGLIGIBLE: f32 = 2e-4;
+
+type Places = smallvec::SmallVec<[f32; 4]>;
 
 /// What is known of one attempt.
 pub struct Entrant {
@@ -26,8 +28,8 @@ pub struct Entrant {
 
 struct Runner {
     elapsed: f64,
-    /// `beyond[w][f]` weighs the factors from level `f` up, for work `w`.
-    beyond: [[f32; LEVELS + 1]; WORKS],
+    /// `beyond[f][w]` weighs the factors from level `f` up, for work `w`.
+    beyond: [[f32; WORKS]; LEVELS + 1],
     /// The weight of the factors that have not been outlived, for each work.
     alive: [f32; WORKS],
 }
@@ -42,14 +44,16 @@ impl Runner {
             fit as f32 * entrant.liveliness
         });
         let endless = entrant.factors.0[NEVER] * if entrant.projection.is_some() { 0.01 } else { 1.0 };
-        let mut runner = Runner { elapsed: entrant.elapsed, beyond: [[0.0; LEVELS + 1]; WORKS], alive: [0.0; WORKS] };
+        let mut runner = Runner { elapsed: entrant.elapsed, beyond: [[0.0; WORKS]; LEVELS + 1], alive: [0.0; WORKS] };
         let now = place(origin, entrant.elapsed);
-        for work in 0..WORKS {
-            let beyond = &mut runner.beyond[work];
-            beyond[NEVER] = endless.max(1e-12);
-            for level in (0..NEVER).rev() {
-                beyond[level] = beyond[level + 1] + entrant.factors.0[level] * plausibility[work + level];
+        runner.beyond[NEVER] = [endless.max(1e-12); WORKS];
+        for level in (0..NEVER).rev() {
+            let (above, weight) = (runner.beyond[level + 1], entrant.factors.0[level]);
+            for ((sum, above), fit) in runner.beyond[level].iter_mut().zip(above).zip(&plausibility[level..]) {
+                *sum = above + weight * fit;
             }
+        }
+        for work in 0..WORKS {
             runner.alive[work] = runner.weight_beyond(work, if work + 1 == WORKS { 0.0 } else { now });
         }
         runner
@@ -57,8 +61,8 @@ impl Runner {
 
     fn weight_beyond(&self, work: usize, place: f32) -> f32 {
         let level = (place - work as f32).clamp(0.0, NEVER as f32);
-        let (beyond, whole) = (&self.beyond[work], level as usize);
-        beyond[whole] + (level - whole as f32) * (beyond[whole + 1] - beyond[whole])
+        let (from, to) = (self.beyond[level as usize][work], self.beyond[level as usize + 1][work]);
+        from + (level - (level as usize) as f32) * (to - from)
     }
 
     /// The chance of running past a place on the grid of times, given the work.
@@ -77,6 +81,8 @@ pub struct Odds {
     origin: f64,
     /// The chance of each work, given all that the attempts have shown.
     works: [f32; WORKS],
+    /// Those that matter, each with its chance and its seconds.
+    likely: Vec<(usize, f32, f64)>,
     runners: Vec<Runner>,
 }
 
@@ -95,7 +101,9 @@ impl Odds {
             works.iter_mut().for_each(|chance| *chance /= total);
         }
         runners.truncate(running.len());
-        Odds { origin, works, runners }
+        let seconds = std::iter::successors(Some(origin.exp()), |seconds| Some(seconds * STEP.exp()));
+        let likely = (0..WORKS - 1).zip(seconds).map(|(work, seconds)| (work, works[work], seconds));
+        Odds { origin, works, likely: likely.filter(|(_, chance, _)| *chance > NEGLIGIBLE).collect(), runners }
     }
 
     /// The work, in seconds at slowness 1, that is not exceeded with this chance.
@@ -110,50 +118,65 @@ impl Odds {
 
     /// The chance that no running attempt ends within `seconds(work)` from now.
     pub fn all_outlast(&self, seconds: impl Fn(f64) -> f64) -> f32 {
-        let outlast = |work| {
-            let wait = seconds(self.seconds(work));
-            self.runners.iter().map(move |runner| runner.outlasts(work, place(self.origin, runner.elapsed + wait)))
-        };
-        self.likely_works().map(|(work, chance)| chance * outlast(work).product::<f32>()).sum()
+        let (mut total, mut wait, mut places) = (0.0, f64::NAN, Places::new());
+        for &(work, chance, work_seconds) in &self.likely {
+            if std::mem::replace(&mut wait, seconds(work_seconds)) != wait {
+                places = self.places(wait);
+            }
+            total += chance
+                * self
+                    .runners
+                    .iter()
+                    .zip(&places)
+                    .map(|(runner, &place)| runner.outlasts(work, place))
+                    .product::<f32>();
+        }
+        total
     }
 
     /// The median of the seconds until the first of the running attempts ends, or `limit` if that is less.
     pub fn remaining(&self, limit: f64) -> f64 {
         let (mut low, mut high) = (limit * 1e-3, limit);
-        for _ in 0..7 {
+        for _ in 0..6 {
             let middle = (low * high).sqrt();
             let chance = self.all_outlast(|_| middle) + self.works[WORKS - 1];
             *(if chance > 0.5 { &mut low } else { &mut high }) = middle;
         }
-        high
+        (low * high).sqrt()
     }
 
-    /// The chance that one running attempt ends before all the others. Where none would end, the oldest is first.
-    pub fn wins(&self, which: usize) -> f32 {
-        let runner = &self.runners[which];
-        let rivals = || self.runners.iter().enumerate().filter(|(other, _)| *other != which).map(|(_, rival)| rival);
-        let oldest = f32::from(rivals().all(|rival| rival.elapsed <= runner.elapsed));
-        let now = place(self.origin, runner.elapsed);
-        let mut total = self.works[WORKS - 1] * oldest;
-        for time in (now.max(0.0) as usize).min(TIMES)..TIMES {
-            let (from, to) = (now.max(time as f32), time as f32 + 1.0);
-            let wait = (self.origin + (f64::from(from.midpoint(to)) - 0.5 - PAR as f64) * STEP).exp() - runner.elapsed;
-            let places: Vec<f32> = rivals().map(|rival| place(self.origin, rival.elapsed + wait)).collect();
-            for (work, chance) in self.likely_works() {
-                let ends = runner.outlasts(work, from) - runner.outlasts(work, to);
-                let ahead: f32 = rivals().zip(&places).map(|(rival, &place)| rival.outlasts(work, place)).product();
-                total += chance * ends * ahead;
+    /// The chance of each running attempt, oldest first, to end before the others. Where none would, the oldest does.
+    pub fn wins(&self) -> Vec<f32> {
+        let mut chances = vec![0.0; self.runners.len()];
+        for (which, runner) in self.runners.iter().enumerate().skip(1) {
+            let now = place(self.origin, runner.elapsed);
+            for time in (now.max(0.0) as usize).min(TIMES)..TIMES {
+                let (from, to) = (now.max(time as f32), time as f32 + 1.0);
+                let end = (self.origin + (f64::from(from.midpoint(to)) - 0.5 - PAR as f64) * STEP).exp();
+                let mut places = None;
+                for &(work, chance, _) in self.likely.iter().filter(|(work, ..)| (*work..work + NEVER).contains(&time))
+                {
+                    let ends = chance * (runner.outlasts(work, from) - runner.outlasts(work, to));
+                    if ends > NEGLIGIBLE / 10.0 {
+                        let places = places.get_or_insert_with(|| self.places(end - runner.elapsed));
+                        let rivals = self.runners.iter().zip(places).enumerate().filter(|(other, _)| *other != which);
+                        chances[which] +=
+                            ends * rivals.map(|(_, (rival, place))| rival.outlasts(work, *place)).product::<f32>();
+                    }
+                }
             }
         }
-        total
+        chances[0] = (1.0 - chances.iter().sum::<f32>()).max(0.0);
+        chances
+    }
+
+    /// Where each running attempt will be in so many seconds.
+    fn places(&self, wait: f64) -> Places {
+        self.runners.iter().map(|runner| place(self.origin, runner.elapsed + wait)).collect()
     }
 
     fn seconds(&self, work: usize) -> f64 {
         (self.origin + work as f64 * STEP).exp()
-    }
-
-    fn likely_works(&self) -> impl Iterator<Item = (usize, f32)> {
-        self.works[..WORKS - 1].iter().copied().enumerate().filter(|(_, chance)| *chance > NEGLIGIBLE)
     }
 }
 
@@ -185,7 +208,7 @@ mod tests {
     fn two_overdue_attempts_mean_a_long_point() {
         let odds = odds(0.05, &[entrant(45.0), entrant(25.0)]);
         assert!(odds.work(0.5) > 40.0);
-        assert!(odds.wins(0) > 0.7 && odds.wins(1) < 0.3);
+        assert!(odds.wins()[0] > 0.7);
     }
 
     #[test]

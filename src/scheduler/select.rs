@@ -2,12 +2,15 @@
 
 use super::state::*;
 use super::window::{Lane, Priority, Reach};
-use super::{Order, Scheduler, tune};
+use super::{Order, Scheduler};
+use crate::behaviour::pace::slowness_of;
 use crate::facts::*;
 use crate::spec::TaskOrder;
 
 /// Resources within this ratio of each other count as equally fast.
 pub const ALIKE: f64 = 1.3;
+/// A slow resource takes what it should finish within this share of the time that is left.
+const FILLER_MARGIN: f64 = 0.6;
 /// How far down a lane a resource looks for a task that fits.
 const SIGHT: usize = 32;
 /// A slot holds this many seconds of brief tasks ahead, which covers many round trips to its agent.
@@ -113,19 +116,19 @@ impl Scheduler {
         let step = &self.steps[reach.step.index()];
         let slowness = self.standing(reach.step, id).slowness();
         let best = self.usable(reach).next().map_or(slowness, |(_, best)| best);
-        let slow = slowness > best * ALIKE;
+        let (slow, worst) = (slowness > best * ALIKE, slowness_of(self.standing(reach.step, id).worst));
         let listed = self.policy.order == TaskOrder::Listed;
         let (mut limit, mut from) = (f64::INFINITY, Priority::new(f64::INFINITY, 0));
         if slow {
-            limit = self.time_limit(reach, slowness) * tune("FILL", 0.8);
+            limit = self.time_limit(reach, slowness) * FILLER_MARGIN;
             if !listed && !step.learner.is_exploring() && reach.avoid.is_empty() {
                 let downstream = lane.values().next_back().map_or(0.0, |task| self.jobs[task].downstream);
-                from = Priority::new((limit - downstream * best) / slowness + downstream, 0);
+                from = Priority::new((limit - downstream * best) / worst + downstream, 0);
             }
         }
         let in_time = move |(_, task): &(&Priority, &Task)| {
             let job = &self.jobs[task];
-            !slow || job.work.as_ref().is_none_or(|work| work.high() * slowness + job.downstream * best <= limit)
+            !slow || job.work.as_ref().is_none_or(|work| work.high() * worst + job.downstream * best <= limit)
         };
         (lane.range(from..).take(if listed { 1 } else { SIGHT }).filter(in_time), slow.then_some(slowness / best))
     }

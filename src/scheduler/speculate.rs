@@ -1,15 +1,24 @@
-//! Whether to race a replica against a running attempt, where, and when to give an attempt up.
+//! Whether to race a replica against a running attempt, and where.
 
 use super::monitor::{Live, SHORTEST_PAUSE};
 use super::odds::Odds;
 use super::select::ALIKE;
 use super::state::*;
-use super::{Order, Scheduler, tune};
-use crate::behaviour::pace::{JITTER, Levels, slowness_of};
+use super::{Order, Scheduler};
+use crate::behaviour::pace::{JITTER, Moment};
 use crate::facts::*;
 
 /// How many of the most deserving tasks a free slot considers.
 const SIGHT: usize = 6;
+/// How likely an attempt must be futile for its replica to displace waiting work, long before the end and near it.
+const SURE_EARLY: f64 = 0.6;
+const SURE_LATE: f64 = 0.3;
+/// How likely an attempt must be to hold up the end for its replica to take an idle slot: at first, once replicas have
+/// been winning, when there is no sound prediction, and where the replica would share its resource.
+const GAMBLE: f64 = 0.2;
+const GAMBLE_PROVEN: f64 = 0.08;
+const GAMBLE_BLIND: f64 = 0.02;
+const GAMBLE_SAME_RESOURCE: f64 = 0.35;
 
 /// The case for a replica on one resource.
 struct Case {
@@ -37,6 +46,13 @@ impl Scheduler {
         }
         for attempt in &live {
             self.observe_running(task, attempt);
+            if let Some(Attempt { stake: Some(stake), share, .. }) = self.attempts.get_mut(&attempt.id) {
+                let more = (attempt.elapsed * f64::from(share.cores) / 2.0 - *stake).max(0.0);
+                (*stake, self.wasted) = (*stake + more, self.wasted + more);
+            }
+        }
+        if self.abandon_trial(task, &live[0]) {
+            return;
         }
         let target = self.target(task);
         let shared = target.filter(|target| live.iter().any(|attempt| attempt.resource == *target));
@@ -58,7 +74,8 @@ impl Scheduler {
         self.file(task, &live, case);
 
         let youngest = live[live.len() - 1].elapsed;
-        let pause = (tune("PAUSE", 0.1) * youngest.max(odds.work(0.1).min(remaining))).max(SHORTEST_PAUSE);
+        let haste = if self.backlog() > 10.0 * odds.work(0.9) { 0.3 } else { 0.1 };
+        let pause = (haste * youngest.max(odds.work(0.1).min(remaining))).max(SHORTEST_PAUSE);
         self.review_at(task, self.now + pause);
     }
 
@@ -113,14 +130,26 @@ impl Scheduler {
     fn has_tried(&self, task: Task, resource: ResourceId) -> bool {
         let job = &self.jobs[&task];
         job.attempts.iter().any(|attempt| self.attempts[attempt].resource == resource)
-            || job.history.iter().flat_map(|history| &history.stopped).any(|&(stopped, ..)| stopped == resource)
+            || self.overstayed(task).any(|stopped| stopped == resource)
+    }
+
+    /// Where attempts were given up that had run for longer than they should, by what is known now.
+    fn overstayed(&self, task: Task) -> impl Iterator<Item = ResourceId> {
+        let job = &self.jobs[&task];
+        let late = move |&&(resource, _, elapsed): &&(ResourceId, Moment, f64)| {
+            elapsed > 1.3 * job.mean() * self.standing(task.step, resource).slowness()
+        };
+        job.history.iter().flat_map(|history| &history.stopped).filter(late).map(|&(resource, ..)| resource)
     }
 
     /// The resource on which a replica would run fastest: one that the task has not tried, unless all are far slower.
     fn target(&self, task: Task) -> Option<ResourceId> {
         let reach = &self.jobs[&task].reach;
         let (fastest, best) = self.usable(reach).next()?;
-        let mut near = self.usable(reach).take_while(|&(_, slowness)| slowness < best * 3.0);
+        let tries = self.jobs[&task].attempts.len() + self.overstayed(task).count();
+        // After two stalls on the good resources, every other replica tries a slow one.
+        let tolerated = best * if tries.is_multiple_of(2) { 14.0 } else { 3.0 };
+        let mut near = self.usable(reach).take_while(|&(_, slowness)| slowness < tolerated);
         Some(near.find(|&(resource, _)| !self.has_tried(task, resource)).map_or(fastest, |(resource, _)| resource))
     }
 
@@ -132,7 +161,7 @@ impl Scheduler {
         let seconds = odds.work(0.5) * slowness;
 
         // The end of the sweep, as far as this task can put it off.
-        let end = self.backlog().max(self.latest_due(Some(task)) * tune("OTHERS", 0.8)) - job.downstream;
+        let end = self.backlog().max(self.latest_due(Some(task)) * 0.8) - job.downstream;
         let late = odds.all_outlast(|work| fresh(work).max(end));
         // An attempt on a slow resource that will end in time is doing its share; one that has stalled is not.
         let own =
@@ -140,15 +169,18 @@ impl Scheduler {
         let futile = odds.all_outlast(|work| fresh(work).max((work * own).min(end)));
         // The less time is left for a second start, the less sure one must be.
         let pressure = (odds.work(0.7) * slowness * 2.0 / end.max(1e-9)).min(1.0);
-        let needed = tune("URGENT", 0.6) + (tune("PRESSED", 0.3) - tune("URGENT", 0.6)) * pressure;
+        let needed = SURE_EARLY + (SURE_LATE - SURE_EARLY) * pressure;
         let urgent = f64::from(futile) > needed;
 
         let gamble = if self.has_tried(task, target) {
-            0.35
+            GAMBLE_SAME_RESOURCE
+        } else if job.first_guess.is_none_or(|first| live[0].elapsed > 2.0 * first + 0.1) {
+            // The prediction has failed, so an idle slot is used as if there were none.
+            GAMBLE_BLIND
         } else if learner.has_seen_stragglers() {
-            tune("HEDGE", 0.08)
+            GAMBLE_PROVEN
         } else {
-            0.2
+            GAMBLE
         };
         let urgent = urgent && f64::from(chance) > gamble;
         Case { chance, urgent, hopeful: urgent || f64::from(late) > gamble, seconds }
@@ -196,7 +228,12 @@ impl Scheduler {
             return false;
         }
         let stake = f64::from(1.0 - case.chance) * case.seconds * f64::from(self.jobs[&task].share.cores);
-        if displacing && self.wasted + stake > self.policy.waste * self.slot_time() {
+        // Until a replica has paid off, many late attempts more likely mean a wrong prediction, which one replica shows.
+        let proven = self.steps[task.step.index()].learner.has_seen_stragglers();
+        let (sure, share) = if proven { (0.7, 0.6) } else { (0.85, 0.12) };
+        let share = if case.chance > sure { 1.0 } else { share };
+        let budget = self.policy.waste * self.slot_time();
+        if displacing && (self.wasted + stake > budget || self.wasted > budget * share) {
             self.hold_back(task, live[0], Obstacle::WasteLimit);
             return false;
         }
@@ -214,9 +251,9 @@ impl Scheduler {
         true
     }
 
-    /// The core seconds that the sweep has used, with half of those that it is predicted still to use.
+    /// The core seconds that the sweep has used, with those that it is predicted still to use.
     fn slot_time(&self) -> f64 {
-        self.spent + self.backlog() * self.cores as f64 / 2.0
+        self.spent + self.backlog() * self.cores as f64
     }
 
     fn symptom(&self, task: Task, original: &Live, target: ResourceId) -> Symptom {
@@ -232,112 +269,6 @@ impl Scheduler {
             }
             (Some(_), Some(progress)) => Symptom::SlowProgress { done: progress.share as f32 },
             _ => Symptom::Unknown,
-        }
-    }
-
-    /// Stops the attempt that has next to no chance of being first, if there is one.
-    fn give_up_one(&mut self, task: Task, live: &[Live], odds: &Odds) -> bool {
-        if live.len() < 2 {
-            return false;
-        }
-        let mut chances: Vec<(f32, usize)> = (0..live.len()).map(|which| (odds.wins(which), which)).collect();
-        chances.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let ((chance, last), (_, first)) = (chances[0], chances[live.len() - 1]);
-        let contended = self.is_wanted(live[last].resource);
-        let hopeless = match (last, contended) {
-            (0, _) => tune("LOST", 0.1),
-            (_, true) => tune("YIELD", 0.2),
-            (_, false) => tune("DROP", 0.03),
-        };
-        // Each attempt given up makes it likelier that the point is simply long.
-        let earlier = self.jobs[&task].history.as_ref().map_or(0, |history| history.stopped.len());
-        if f64::from(chance) >= hopeless / (1 + earlier * earlier) as f64 {
-            return false;
-        }
-        let Live { id, resource, moment, elapsed } = live[last];
-        self.stop(id);
-        let now = self.now;
-        let history = self.job(task).history();
-        history.stopped.push((resource, moment, elapsed));
-        if last > 0 {
-            history.calm_until = now + elapsed;
-        }
-        self.orders.push(Order::Note(task, Remark::GivenUp { attempt: id, rival: live[first].id, chance }));
-        true
-    }
-
-    /// Whether a waiting task would take a slot of this resource.
-    fn is_wanted(&self, id: ResourceId) -> bool {
-        let resource = &self.resources[id.index()];
-        resource.seat.is_none_or(|seat| resource.claim.is_some() || !self.idle.contains(&seat))
-            && self.window.lanes().any(|(reach, _)| reach.covers(id, resource.capacity))
-    }
-
-    /// Work is waiting, so replicas that only took idle slots must justify themselves. Returns whether there are any.
-    pub(super) fn reconsider_hedges(&mut self) -> bool {
-        let hedged = std::mem::take(&mut self.hedged);
-        hedged.iter().for_each(|&task| self.review_at(task, self.now));
-        !hedged.is_empty()
-    }
-
-    /// Learns what the attempts that a winner beat say of their resources, and counts what the race gained.
-    pub(super) fn review_finish(&mut self, winner: &Attempt, seconds: f64) {
-        let task = winner.task;
-        let job = &self.jobs[&task];
-        if job.attempts.is_empty() && job.history.is_none() {
-            return;
-        }
-        if let Some(forgone) = job.history.as_ref().and_then(|history| history.forgone).filter(|&at| at < self.now) {
-            let step = &mut self.steps[task.step.index()];
-            step.stragglers += 1;
-            step.missed_seconds += self.now - forgone;
-        }
-        let mut beaten = job.history.as_ref().map_or(Vec::new(), |history| history.stopped.clone());
-        beaten.extend(self.live(task).iter().map(|attempt| (attempt.resource, attempt.moment, attempt.elapsed)));
-        let levels = self.standing(task.step, winner.resource).pace.now(self.now - seconds);
-        let work = Work::around(seconds / levels.median(), levels.doubt().hypot(0.08));
-        let mut saved = f64::INFINITY;
-        for &(resource, moment, elapsed) in &beaten {
-            let before = self.standing(task.step, resource).pace.at(moment, false);
-            let learner = &mut self.steps[task.step.index()].learner;
-            let risks = learner.risks();
-            if elapsed > work.median() * 1.5 + 4.0 * JITTER {
-                learner.count_straggler(elapsed > work.median() * before.median() * 1.5);
-            }
-            self.observe(task.step, resource, moment, Levels::evidence(&work.lifetime, elapsed, false, risks));
-            saved =
-                saved.min(self.time_to_go(&work, &before.with_luck(risks.stall), elapsed) - (self.now - moment.start));
-        }
-        if winner.kind == Kind::Replica && saved.is_finite() {
-            self.saved_seconds += saved.max(0.0);
-        }
-    }
-
-    /// The median run time of an attempt that had lasted `elapsed`, leaving out that it might never have ended.
-    fn time_to_go(&self, work: &Work, factors: &Levels, elapsed: f64) -> f64 {
-        let time = |level| work.median() * slowness_of(level);
-        let finite = &factors.0[..factors.0.len() - 1];
-        let left = || finite.iter().enumerate().filter(|&(level, _)| time(level) > elapsed);
-        let mut half = left().map(|(_, weight)| weight).sum::<f32>() / 2.0;
-        let median = left().find(|&(_, weight)| {
-            half -= weight;
-            half <= 0.0
-        });
-        median.map_or(elapsed, |(level, _)| time(level))
-    }
-
-    /// The step's attempts must no longer overlap, so each task keeps only its oldest.
-    pub(super) fn impure(&mut self, step: StepId) {
-        if !std::mem::replace(&mut self.steps[step.index()].pure, false) {
-            return;
-        }
-        let racing: Vec<Task> =
-            self.dues.latest_first().map(|(_, task)| task).filter(|task| task.step == step).collect();
-        for task in racing {
-            let mut going = self.jobs[&task].attempts.clone();
-            going.retain(|attempt| !self.attempts[attempt].stopping);
-            going.into_iter().skip(1).for_each(|attempt| self.stop(attempt));
-            self.review_at(task, self.now);
         }
     }
 }

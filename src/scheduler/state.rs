@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::failures::{Causes, Health};
+use super::health::{Causes, Health};
 use super::learning::Learner;
 use super::window::{Priority, Reach};
 use crate::behaviour::pace::{Moment, PAR, Pace, slowness_of};
@@ -76,13 +76,15 @@ pub struct Standing {
     pub health: Health,
     /// A cautious reading of its pace, as last taken.
     pub level: usize,
+    /// A pessimistic one, for deciding what a slow resource can finish in time.
+    pub worst: usize,
     /// Its part of `Step::speed`; 0 while it is not in the ranking.
     pub speed: f64,
 }
 
 impl Default for Standing {
     fn default() -> Standing {
-        Standing { pace: Pace::default(), health: Health::default(), level: PAR, speed: 0.0 }
+        Standing { pace: Pace::default(), health: Health::default(), level: PAR, worst: PAR, speed: 0.0 }
     }
 }
 
@@ -151,6 +153,10 @@ pub struct Job {
     /// Left out while tasks are so many or so brief that a prediction for each would not pay.
     pub features: Option<Arc<[Feature]>>,
     pub work: Option<Arc<Work>>,
+    /// Its predicted work when it started, or when it first had a prediction.
+    pub first_guess: Option<f64>,
+    /// By how much its log prediction has lately been raised without overtaking it, and its age at the time.
+    pub rise: (f64, f64),
     /// The lower bound on its work that the description has been given, or 0.
     pub bound: f64,
     /// The predicted seconds of what must follow it.
@@ -182,6 +188,8 @@ pub struct History {
     pub failures: Vec<Mishap>,
     /// The failure that its next attempt tests.
     pub trial: Option<Mishap>,
+    /// That test was given up.
+    pub abandoned: bool,
     /// Attempts that were given up, and for how long each had run.
     pub stopped: Vec<(ResourceId, Moment, f64)>,
     /// No replica starts before this.
@@ -207,6 +215,10 @@ impl Job {
         self.history.get_or_insert_default()
     }
 
+    pub fn rise_at(&self, elapsed: f64) -> f64 {
+        self.rise.0 * (self.rise.1 / elapsed.max(1e-9)).min(1.0).powi(4)
+    }
+
     pub fn mean(&self) -> f64 {
         self.work.as_ref().map_or(UNKNOWN_SECONDS, |work| work.mean)
     }
@@ -220,6 +232,8 @@ pub struct Attempt {
     pub resource: ResourceId,
     pub share: Share,
     pub kind: Kind,
+    /// As of its launch.
+    pub predicted: Option<Span>,
     pub started: Option<f64>,
     /// Ordered to stop.
     pub stopping: bool,

@@ -123,8 +123,4 @@ impl Scenario {
         ledger.summary.used = world.used;
         ledger.close(&world.most_copies)
     }
-
-    pub fn trace(&self, sweep: &mut impl Sweep, watch: impl FnMut(f64, &Order)) -> Summary {
-        self.play(&mut self.scheduler(), sweep, watch)
-    }
 }

@@ -147,3 +147,13 @@ fn a_task_that_fits_nowhere_fails_with_the_figures() {
     assert_eq!(story.summary.done, 1);
     assert!(words[0].contains("9 cores") && words[1].contains("1.0 GiB"), "{words:?}");
 }
+
+#[test]
+fn a_trial_on_a_slow_or_hung_resource_does_not_hold_up_the_end() {
+    for (seed, slowness) in (0..8).zip([20.0, f64::INFINITY].into_iter().cycle()) {
+        let mut trial = Trial::new((0..24).map(|index| Point { bad: index == 5, ..point(2.0) }), &[4, 2]);
+        (trial.scenario.hosts[1].turn, trial.scenario.seed) = (Some((0.0, slowness)), seed);
+        let story = trial.run();
+        assert!(story.summary.failed == 1 && story.seconds() < 22.0, "seed {seed}: {:?}", story.summary);
+    }
+}

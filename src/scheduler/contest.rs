@@ -1,0 +1,125 @@
+//! Ending races between attempts of one task: giving up the hopeless, and learning from the beaten.
+
+use super::monitor::Live;
+use super::odds::Odds;
+use super::state::*;
+use super::{Order, Scheduler};
+use crate::behaviour::pace::{JITTER, Levels, slowness_of};
+use crate::facts::*;
+
+/// The chance of being first below which an original is given up, a replica whose slot is wanted, and any replica.
+const ORIGINAL_LOST: f64 = 0.15;
+const REPLICA_YIELDS: f64 = 0.2;
+const REPLICA_LOST: f64 = 0.01;
+
+impl Scheduler {
+    /// Stops the attempt that has next to no chance of being first, if there is one.
+    pub(super) fn give_up_one(&mut self, task: Task, live: &[Live], odds: &Odds) -> bool {
+        if live.len() < 2 {
+            return false;
+        }
+        let mut chances: Vec<(f32, usize)> = odds.wins().into_iter().zip(0..).collect();
+        chances.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ((chance, last), (_, first)) = (chances[0], chances[live.len() - 1]);
+        // A replica that was worth displacing work is not dropped on a wobble of the prediction.
+        let usual = self.jobs[&task].mean() * self.standing(task.step, live[last].resource).slowness();
+        let young = live[last].elapsed < usual / 2.0;
+        let contended =
+            self.is_wanted(live[last].resource) && !(young && self.attempts[&live[last].id].stake.is_some());
+        let hopeless = match (last, contended) {
+            (0, _) => ORIGINAL_LOST,
+            (_, true) => REPLICA_YIELDS,
+            (_, false) => REPLICA_LOST,
+        };
+        // Each attempt given up makes it likelier that the point is simply long.
+        let earlier = self.jobs[&task].history.as_ref().map_or(0, |history| history.stopped.len());
+        if f64::from(chance) >= hopeless / (1 + earlier * earlier) as f64 {
+            return false;
+        }
+        let Live { id, resource, moment, elapsed } = live[last];
+        self.stop(id);
+        let now = self.now;
+        let history = self.job(task).history();
+        history.stopped.extend((last == 0 || !young).then_some((resource, moment, elapsed)));
+        if last > 0 {
+            history.calm_until = now + elapsed.max(usual / 4.0);
+        }
+        self.orders.push(Order::Note(task, Remark::GivenUp { attempt: id, rival: live[first].id, chance }));
+        true
+    }
+
+    /// Whether a waiting task would take a slot of this resource.
+    fn is_wanted(&self, id: ResourceId) -> bool {
+        let resource = &self.resources[id.index()];
+        resource.seat.is_none_or(|seat| resource.claim.is_some() || !self.idle.contains(&seat))
+            && self.window.lanes().any(|(reach, _)| reach.covers(id, resource.capacity))
+    }
+
+    /// Work is waiting, so replicas that only took idle slots must justify themselves. Returns whether there are any.
+    pub(super) fn reconsider_hedges(&mut self) -> bool {
+        let hedged = std::mem::take(&mut self.hedged);
+        hedged.iter().for_each(|&task| self.review_at(task, self.now));
+        !hedged.is_empty()
+    }
+
+    /// Learns what the attempts that a winner beat say of their resources, and counts what the race gained.
+    pub(super) fn review_finish(&mut self, winner: &Attempt, seconds: f64) {
+        let task = winner.task;
+        let job = &self.jobs[&task];
+        if job.attempts.is_empty() && job.history.is_none() {
+            return;
+        }
+        if let Some(forgone) = job.history.as_ref().and_then(|history| history.forgone).filter(|&at| at < self.now) {
+            let step = &mut self.steps[task.step.index()];
+            step.stragglers += 1;
+            step.missed_seconds += self.now - forgone;
+        }
+        let mut beaten = job.history.as_ref().map_or(Vec::new(), |history| history.stopped.clone());
+        beaten.extend(self.live(task).iter().map(|attempt| (attempt.resource, attempt.moment, attempt.elapsed)));
+        let levels = self.standing(task.step, winner.resource).pace.now(self.now - seconds);
+        let work = Work::around(seconds / levels.median(), levels.doubt().hypot(0.08));
+        let mut saved = f64::INFINITY;
+        for &(resource, moment, elapsed) in &beaten {
+            let before = self.standing(task.step, resource).pace.at(moment, false);
+            let learner = &mut self.steps[task.step.index()].learner;
+            let risks = learner.risks();
+            if elapsed > work.median() * 1.5 + 4.0 * JITTER {
+                learner.count_straggler(elapsed > work.median() * before.median() * 1.5);
+            }
+            self.observe(task.step, resource, moment, Levels::evidence(&work.lifetime, elapsed, false, risks));
+            saved =
+                saved.min(self.time_to_go(&work, &before.with_luck(risks.stall), elapsed) - (self.now - moment.start));
+        }
+        if winner.kind == Kind::Replica && saved.is_finite() {
+            self.saved_seconds += saved.max(0.0);
+        }
+    }
+
+    /// The median run time of an attempt that had lasted `elapsed`, leaving out that it might never have ended.
+    fn time_to_go(&self, work: &Work, factors: &Levels, elapsed: f64) -> f64 {
+        let time = |level| work.median() * slowness_of(level);
+        let finite = &factors.0[..factors.0.len() - 1];
+        let left = || finite.iter().enumerate().filter(|&(level, _)| time(level) > elapsed);
+        let mut half = left().map(|(_, weight)| weight).sum::<f32>() / 2.0;
+        let median = left().find(|&(_, weight)| {
+            half -= weight;
+            half <= 0.0
+        });
+        median.map_or(elapsed, |(level, _)| time(level))
+    }
+
+    /// The step's attempts must no longer overlap, so each task keeps only its oldest.
+    pub(super) fn impure(&mut self, step: StepId) {
+        if !std::mem::replace(&mut self.steps[step.index()].pure, false) {
+            return;
+        }
+        let racing: Vec<Task> =
+            self.dues.latest_first().map(|(_, task)| task).filter(|task| task.step == step).collect();
+        for task in racing {
+            let mut going = self.jobs[&task].attempts.clone();
+            going.retain(|attempt| !self.attempts[attempt].stopping);
+            going.into_iter().skip(1).for_each(|attempt| self.stop(attempt));
+            self.review_at(task, self.now);
+        }
+    }
+}
