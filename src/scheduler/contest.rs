@@ -66,11 +66,14 @@ impl Scheduler {
     pub(super) fn review_finish(&mut self, winner: &Attempt, seconds: f64) {
         let task = winner.task;
         let job = &self.jobs[&task];
+        let step = &mut self.steps[task.step.index()];
+        let forgone = job.history.as_ref().and_then(|history| history.forgone);
+        step.on_time |=
+            forgone.is_none() && job.work.as_ref().is_some_and(|work| seconds < 1.3 * work.high() + 4.0 * JITTER);
         if job.attempts.is_empty() && job.history.is_none() {
             return;
         }
-        if let Some(forgone) = job.history.as_ref().and_then(|history| history.forgone).filter(|&at| at < self.now) {
-            let step = &mut self.steps[task.step.index()];
+        if let Some(forgone) = forgone.filter(|&at| at < self.now && step.on_time) {
             step.stragglers += 1;
             step.missed_seconds += self.now - forgone;
         }

@@ -118,6 +118,7 @@ impl Scheduler {
             usual_load: UNKNOWN_SECONDS,
             downstream: 0.0,
             outlook: None,
+            on_time: false,
             stragglers: 0,
             missed_seconds: 0.0,
         };

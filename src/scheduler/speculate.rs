@@ -102,10 +102,10 @@ impl Scheduler {
                 self.hold_back(task, live[0], obstacle);
             }
             None if !case.hopeful && live.len() == 1 && !self.idle.is_empty() && self.window.is_empty() => {
-                if !std::mem::replace(&mut job.history().left_alone, true) {
-                    let remark = Remark::LeftAlone { attempt, elapsed: elapsed as f32, chance: case.chance };
-                    self.orders.push(Order::Note(task, remark));
-                }
+                let first = !std::mem::replace(&mut job.history().left_alone, true);
+
+                let remark = Remark::LeftAlone { attempt, elapsed: elapsed as f32, chance: case.chance };
+                self.orders.extend(first.then_some(Order::Note(task, remark)));
             }
             _ => {}
         }

@@ -66,6 +66,8 @@ pub struct Step {
     /// The seconds of the longest path through the steps that need this one.
     pub downstream: f64,
     pub outlook: Option<super::forecast::Outlook>,
+    /// An attempt of this run has kept to its prediction, so a late one is not just a program that has changed.
+    pub on_time: bool,
     pub stragglers: u32,
     pub missed_seconds: f64,
 }
