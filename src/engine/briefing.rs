@@ -35,7 +35,11 @@ impl Briefing {
         let mut scheduler = Scheduler::new(Setup {
             steps,
             links: space.links().to_vec(),
-            resources: tasks.pools.iter().map(|pool| ResourcePlan { capacity: pool.capacity }).collect(),
+            resources: tasks
+                .pools
+                .iter()
+                .map(|pool| ResourcePlan { capacity: pool.capacity, remote: pool.reach.is_some() })
+                .collect(),
             policy: space.spec().policy.clone(),
             keep_going,
             first_attempt: tasks.sweep.ledger.next_attempt(),

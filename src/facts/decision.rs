@@ -42,6 +42,8 @@ pub enum Choice {
     Elsewhere(ResourceId),
     /// Races `original`, which had run for `elapsed` seconds; `chance` is that of finishing before it.
     Replica { original: AttemptId, elapsed: f32, chance: f32, symptom: Symptom },
+    /// Taken out of turn, because its files were on the resource or cheapest to send there.
+    NearItsFiles,
 }
 
 /// What made an attempt look like a straggler.
@@ -57,6 +59,8 @@ pub enum Symptom {
     SlowProgress { done: f32 },
     /// It had shown no sign of life for this many seconds.
     Silent { seconds: f32 },
+    /// Its resource had stopped answering.
+    OutOfTouch,
 }
 
 /// A decision about a running attempt that started nothing.
@@ -121,6 +125,7 @@ impl Grounds {
             Choice::Filler { slowness } => {
                 format!("short enough not to hold up the end on a resource {slowness:.1} times slower than the best")
             }
+            Choice::NearItsFiles => "the ready task whose files would be on this resource soonest".into(),
             Choice::Probe => "a test of whether this resource has recovered".into(),
             Choice::Again(Fault::Command) => "a retry after the command failed".into(),
             Choice::Again(Fault::Timeout) => "a retry after a timeout".into(),
@@ -146,6 +151,7 @@ impl Grounds {
 impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
+            Symptom::OutOfTouch => write!(f, "on a resource that had stopped answering"),
             Symptom::Unknown => write!(f, "while a slot was idle and little was known"),
             Symptom::Overdue { expected } => write!(f, "where {} was expected", time(expected)),
             Symptom::SlowResource { slowness } => write!(f, "on a resource that seemed {slowness:.1} times slower"),

@@ -15,7 +15,8 @@ const REPLICA_LOST: f64 = 0.01;
 impl Scheduler {
     /// Stops the attempt that has next to no chance of being first, if there is one.
     pub(super) fn give_up_one(&mut self, task: Task, live: &[Live], odds: &Odds) -> bool {
-        if live.len() < 2 {
+        // An attempt that is out of touch costs nothing to keep, and its link may come back.
+        if live.len() < 2 || live.iter().any(|attempt| self.is_unheard(attempt.resource)) {
             return false;
         }
         let mut chances: Vec<(f32, usize)> = odds.wins().into_iter().zip(0..).collect();
@@ -78,7 +79,12 @@ impl Scheduler {
             step.missed_seconds += self.now - forgone;
         }
         let mut beaten = job.history.as_ref().map_or(Vec::new(), |history| history.stopped.clone());
-        beaten.extend(self.live(task).iter().map(|attempt| (attempt.resource, attempt.moment, attempt.elapsed)));
+        beaten.extend(
+            self.live(task)
+                .iter()
+                .filter(|attempt| !self.is_unheard(attempt.resource))
+                .map(|attempt| (attempt.resource, attempt.moment, attempt.elapsed)),
+        );
         let levels = self.standing(task.step, winner.resource).pace.now(self.now - seconds);
         let work = Work::around(seconds / levels.median(), levels.doubt().hypot(0.08));
         let mut saved = f64::INFINITY;

@@ -4,7 +4,7 @@ use super::graph::State;
 use super::state::*;
 use super::window::{Priority, Reach};
 use super::{Failure, Order, Scheduler, Workload};
-use crate::behaviour::pace::slowness_of;
+use crate::behaviour::pace::{NEVER, STEP, slowness_of};
 use crate::facts::*;
 use crate::spec::TaskOrder;
 
@@ -21,6 +21,9 @@ const CHAIN_SIGHT: usize = 64;
 impl Scheduler {
     /// Takes ready tasks into the window.
     pub(super) fn discover(&mut self, workload: &mut impl Workload) {
+        if std::mem::take(&mut self.resized) {
+            std::mem::take(&mut self.oversized).into_iter().for_each(|task| self.admit(task, true, workload));
+        }
         let mut patience = PATIENCE;
         for step in self.step_ids() {
             let room = self.room_for(step);
@@ -43,6 +46,9 @@ impl Scheduler {
 
     fn room_for(&self, step: StepId) -> usize {
         let (usual, waiting) = ((2 * self.cores).clamp(512, WIDEST_WINDOW), self.steps[step.index()].waiting);
+        if self.oversized.len() >= usual {
+            return 0;
+        }
         let unserved = |&(_, _, resource): &Seat| {
             let standing = self.standing(step, resource);
             let capacity = self.resources[resource.index()].capacity;
@@ -74,6 +80,38 @@ impl Scheduler {
     }
 
     fn admit(&mut self, task: Task, predict: bool, workload: &mut impl Workload) {
+        let job = self.new_job(task, predict, workload);
+        let step = &mut self.steps[task.step.index()];
+        let memory = step.learner.memory(job.features.as_deref());
+        step.usual_load += (job.mean() * f64::from(job.share.cores) - step.usual_load) / 256.0;
+        self.jobs.insert(task, job);
+        self.refile(task, memory);
+    }
+
+    /// Reserves memory for a task in hand and puts it into the window, if it fits anywhere.
+    pub(super) fn refile(&mut self, task: Task, memory: Option<u64>) {
+        let mut job = self.jobs.remove(&task).expect("only a task in hand is filed");
+        let reserved = self.reserve(&mut job, memory);
+        let awaited =
+            || self.resources.iter().any(|resource| resource.remote && resource.presence == Presence::Awaited);
+        match reserved {
+            Err(_) if job.history.is_none() && awaited() => self.oversized.push(task),
+            reserved => {
+                self.jobs.insert(task, job);
+                match reserved {
+                    Ok(()) => self.enqueue(task),
+                    Err(failure) => self.condemn(task, failure),
+                }
+            }
+        }
+    }
+
+    pub(super) fn new_job(&mut self, task: Task, predict: bool, workload: &mut impl Workload) -> Job {
+        let may_send =
+            |resource: &Resource| resource.cache.is_some() || (resource.remote && resource.presence != Presence::Up);
+        let mut files =
+            if self.any_remote && self.resources.iter().any(may_send) { workload.files(task) } else { Vec::new() };
+        files.sort_unstable_by_key(|&(_, size)| std::cmp::Reverse(size));
         let step = &self.steps[task.step.index()];
         let demand = workload.demand(task);
         let allowed = step.restricted.then(|| self.resource_ids().map(|id| workload.allows(task, id)).collect());
@@ -90,6 +128,7 @@ impl Scheduler {
                 allowed,
                 avoid: Vec::new(),
             },
+            files,
             turn: self.admitted as u32,
             priority: Priority::default(),
             features,
@@ -108,15 +147,8 @@ impl Scheduler {
             history: None,
         };
         job.work = step.learner.work(job.features.as_deref(), demand.estimate);
-        let memory = step.learner.memory(job.features.as_deref());
         self.admitted += 1;
-        if let Err(failure) = self.reserve(&mut job, memory) {
-            return self.fail(task, failure);
-        }
-        let step = &mut self.steps[task.step.index()];
-        step.usual_load += (job.mean() * f64::from(job.share.cores) - step.usual_load) / 256.0;
-        self.jobs.insert(task, job);
-        self.enqueue(task);
+        job
     }
 
     /// Sets the memory that a task reserves. A prediction, unlike a demand, never shuts it out of every resource.
@@ -179,6 +211,9 @@ impl Scheduler {
         step.waiting += 1;
         step.waiting_seconds += job.mean();
         step.waiting_load += job.mean() * f64::from(job.share.cores);
+        if let Some(&(file, _)) = job.files.first() {
+            self.waiting_for.entry(file).or_default().insert(task);
+        }
         self.stirred |= self.window.insert(&job.reach, job.priority, task);
         self.graph.set(task, State::Ready);
     }
@@ -188,6 +223,11 @@ impl Scheduler {
         let step = &mut self.steps[task.step.index()];
         let job = self.jobs.get_mut(&task).expect("only a task in hand is queued");
         self.window.remove(&job.reach, job.priority);
+        if let Some((file, _)) = job.files.first()
+            && self.waiting_for.get_mut(file).is_some_and(|tasks| tasks.remove(&task) && tasks.is_empty())
+        {
+            self.waiting_for.remove(file);
+        }
         job.phase = Phase::Parked;
         step.waiting -= 1;
         step.waiting_seconds -= job.mean();
@@ -229,8 +269,11 @@ impl Scheduler {
         let Step { standings, ranking, speed, .. } = &mut self.steps[step.index()];
         let (standing, resource) = (&mut standings[id.index()], &mut self.resources[id.index()]);
         let levels = standing.pace.now(self.now);
-        let level = levels.quantile(CAUTIOUS);
-        standing.worst = levels.quantile(PESSIMISTIC);
+        // The load that its attempts have met is in their run times already.
+        let shift = ((resource.crowding / resource.measured_crowding).ln() / STEP) as isize;
+        let read = |share| levels.quantile(share).saturating_add_signed(shift).min(NEVER);
+        let level = read(CAUTIOUS);
+        standing.worst = read(PESSIMISTIC);
         let usable = resource.presence == Presence::Up && standing.health.is_open();
         if level == standing.level && usable == (standing.speed > 0.0) {
             return false;

@@ -48,12 +48,10 @@ impl Scheduler {
     /// anything that leaves more to decide.
     pub(super) fn break_deadlock(&mut self) -> bool {
         let busy = || self.step_ids().any(|step| self.graph.counts(step).running > 0);
-        if self.window.is_empty() || !self.attempts.is_empty() || self.closed || busy() {
+        if self.window.is_empty() || self.closed || busy() || !self.is_quiet() {
             return false;
         }
-        if self.resources.iter().any(|resource| resource.presence == Presence::Awaited) {
-            return false;
-        }
+
         let mut changed = false;
         for task in self.window.tasks().filter(|task| !self.jobs[task].reach.avoid.is_empty()).collect::<Vec<_>>() {
             if self.others(task).all(|other| self.jobs[&task].reach.avoid.contains(&other)) {
@@ -85,6 +83,8 @@ impl Scheduler {
         }
         if changed {
             self.stirred = true;
+        } else if let Some(id) = self.absentee() {
+            self.alarms.set(id, &mut self.resources[id.index()].alarm, Some(self.now + 1.0));
         } else {
             self.close();
             let tasks = self.step_ids().map(|step| u64::from(self.graph.counts(step).pending)).sum();

@@ -10,36 +10,6 @@ use crate::facts::*;
 const WORTH_A_WAIT: f64 = 1.0;
 
 impl Scheduler {
-    pub(super) fn resource_up(&mut self, id: ResourceId) {
-        self.set_presence(id, Presence::Up);
-        self.announce_distrust(id);
-    }
-
-    pub(super) fn resource_down(&mut self, id: ResourceId) {
-        self.set_presence(id, Presence::Down);
-        for attempt in self.resources[id.index()].attempts.clone() {
-            match self.attempts[&attempt].started {
-                Some(start) => {
-                    let usage = Usage { seconds: self.now - start, ..Usage::default() };
-                    self.ended(attempt, Exit::LinkLost, usage, Trace::default(), 0);
-                }
-                None => self.returned(attempt),
-            }
-        }
-        if let Some(task) = self.resources[id.index()].claim.take() {
-            self.claims.remove(&task);
-        }
-        self.settle_all();
-    }
-
-    fn set_presence(&mut self, id: ResourceId, presence: Presence) {
-        self.resources[id.index()].presence = presence;
-        for step in self.step_ids() {
-            self.rerank(step, id);
-        }
-        self.reseat(id);
-    }
-
     /// Starts a task from the window.
     pub(super) fn start(&mut self, task: Task, resource: ResourceId, choice: Choice) {
         self.dequeue(task);
@@ -64,32 +34,29 @@ impl Scheduler {
         let attempt = self.next_attempt;
         self.next_attempt.0 += 1;
         let slowness = self.standing(task.step, id).slowness();
-        let job = self.job(task);
-        job.attempts.push(attempt);
+        let job = &self.jobs[&task];
         let (share, predicted) = (job.share, job.work.as_ref().map(|work| work.span_at(slowness)));
         let resource = &mut self.resources[id.index()];
         if !resource.free().holds(share) {
             resource.held.insert(attempt);
             self.holding.insert(id);
+        } else if resource.remote {
+            self.review_at(task, self.now + 1.0);
         }
-        resource.booked = resource.booked.plus(share);
-        resource.attempts.insert(attempt);
-        self.reseat(id);
-        let record = Attempt {
-            task,
-            resource: id,
-            share,
-            kind,
-            predicted,
-            started: None,
-            stopping: false,
-            stake: None,
-            watch: None,
-        };
-        self.attempts.insert(attempt, record);
+        self.book(attempt, Attempt { predicted, ..Attempt::new(task, id, kind, share, self.now) });
+        self.send_files(task, id);
         let grounds = Grounds { choice, predicted };
         self.orders.push(Order::Launch { attempt, task, resource: id, kind, share, grounds });
         attempt
+    }
+
+    pub(super) fn book(&mut self, id: AttemptId, attempt: Attempt) {
+        let resource = &mut self.resources[attempt.resource.index()];
+        resource.booked = resource.booked.plus(attempt.share);
+        resource.attempts.insert(id);
+        self.reseat(attempt.resource);
+        self.jobs.entry(attempt.task).and_modify(|job| job.attempts.push(id));
+        self.attempts.insert(id, attempt);
     }
 
     /// Notes in how many seconds, and from which resource, a task's result is expected; None once it is not running.
@@ -109,6 +76,7 @@ impl Scheduler {
         attempt.started = Some(at.min(self.now));
         let (task, resource, stopping) = (attempt.task, attempt.resource, attempt.stopping);
         self.unhold(id, resource);
+        self.files_arrived(task, resource);
         if !stopping {
             self.begin_watch(task, resource);
         }
@@ -118,7 +86,7 @@ impl Scheduler {
         let Some(mut attempt) = self.release(id) else { return };
         let task = attempt.task;
         attempt.started.get_or_insert(self.now - usage.seconds);
-        let undecided = self.jobs.get(&task).is_some_and(|job| job.phase != Phase::Won);
+        let undecided = self.jobs.get(&task).is_some_and(|job| job.phase == Phase::Racing);
         let won = undecided && exit.is_success();
         let used = usage.seconds * f64::from(attempt.share.cores);
         self.spent += used;
@@ -143,6 +111,11 @@ impl Scheduler {
     pub(super) fn returned(&mut self, id: AttemptId) {
         let Some(attempt) = self.release(id) else { return };
         self.wasted -= attempt.stake.unwrap_or(0.0);
+        if !attempt.stopping
+            && self.jobs.get(&attempt.task).is_some_and(|job| self.staging(job, attempt.resource) > 0.0)
+        {
+            self.forget_transfers(attempt.resource);
+        }
         self.carry_on(attempt.task);
     }
 
@@ -188,6 +161,8 @@ impl Scheduler {
             self.job(task).kept = Some(attempt.resource);
             self.reseat(attempt.resource);
         }
+        let resource = &mut self.resources[attempt.resource.index()];
+        resource.measured_crowding = resource.crowding;
         self.opening.pass();
         self.succeeded(task, id, attempt.resource);
     }

@@ -117,7 +117,7 @@ impl Scheduler {
         let reach = &self.jobs[&task].reach;
         self.resource_ids().filter(move |&id| {
             let resource = &self.resources[id.index()];
-            resource.presence != Presence::Down
+            self.is_counted_on(id)
                 && reach.could_cover(id, resource.capacity)
                 && !self.standing(task.step, id).health.is_shut()
         })

@@ -212,13 +212,10 @@ impl Scheduler {
             let (phase, work) = (job.phase, self.steps[id.index()].learner.choose(work, job.demand.estimate));
             if phase == Phase::Waiting {
                 self.dequeue(task);
-                let mut job = self.jobs.remove(&task).expect("it was just seen");
+                let job = self.job(task);
                 job.work = work;
-                if memory.is_some() && job.history.as_ref().is_none_or(|history| history.outgrown.is_none()) {
-                    self.reserve(&mut job, memory).expect("a prediction never shuts a task out");
-                }
-                self.jobs.insert(task, job);
-                self.enqueue(task);
+                let keeps = memory.is_none() || job.history.as_ref().is_some_and(|history| history.outgrown.is_some());
+                if keeps { self.enqueue(task) } else { self.refile(task, memory) }
             } else {
                 let job = self.job(task);
                 job.first_guess = job.first_guess.or(work.as_ref().map(|work| work.median()));

@@ -158,6 +158,7 @@ impl Scheduler {
     pub fn resource_state(&self, id: ResourceId) -> ResourceState {
         match self.resources[id.index()].presence {
             Presence::Down => ResourceState::Down,
+            Presence::Silent => ResourceState::Silent,
             _ if self.step_ids().any(|step| self.standing(step, id).health.is_shut()) => ResourceState::ShutOut,
             Presence::Awaited => ResourceState::Starting,
             Presence::Up => ResourceState::Up,

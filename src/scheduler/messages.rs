@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::{FitJob, Fitted};
+use super::{Content, FitJob, Fitted};
 use crate::facts::*;
 
 /// Something that happened. A late or repeated event is ignored.
@@ -13,6 +13,21 @@ pub enum Event {
     /// Nothing runs there any more. The scheduler concludes the attempts that had started there by itself, as
     /// `Failed(Fault::Link)`, and forgets the others.
     ResourceDown(ResourceId),
+    /// What it really has. Comes before [`Event::ResourceUp`].
+    Resized(ResourceId, Share),
+    /// It does not see our files, so they must be sent. Comes before [`Event::ResourceUp`].
+    Mirrored(ResourceId),
+    /// Out of touch until it is up or down again; its attempts may be running still.
+    Silent(ResourceId),
+    /// The cores' worth of other people's work that competes for its cores.
+    Load(ResourceId, f64),
+    /// News of a mirrored resource's link and cache.
+    Traffic {
+        resource: ResourceId,
+        bytes_per_second: Option<f64>,
+        held: Vec<Content>,
+        evicted: Vec<Content>,
+    },
     /// `at` is on the same clock as `now`.
     Started {
         attempt: AttemptId,
@@ -50,6 +65,11 @@ pub enum Order {
         kind: Kind,
         share: Share,
         grounds: Grounds,
+    },
+    /// Send a task's files ahead of any launch.
+    Prefetch {
+        task: Task,
+        resource: ResourceId,
     },
     /// Give it back if it has not started.
     Recall(AttemptId),

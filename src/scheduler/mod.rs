@@ -15,9 +15,11 @@ mod forecast;
 pub(crate) mod graph;
 mod health;
 mod learning;
+mod locality;
 mod messages;
 mod monitor;
 mod odds;
+mod presence;
 mod select;
 mod setup;
 mod speculate;
@@ -55,11 +57,17 @@ pub struct Scheduler {
     /// The resources' distinct amounts of memory, ascending.
     memories: Vec<u64>,
     cores: usize,
+    any_remote: bool,
     jobs: FxHashMap<Task, Job>,
     attempts: FxHashMap<AttemptId, Attempt>,
     next_attempt: AttemptId,
     window: Window,
     admitted: u64,
+    /// The tasks in the window, by their largest file.
+    waiting_for: BTreeMap<Content, BTreeSet<Task>>,
+    /// Ready tasks that fit no resource unless one that has not answered is larger than was guessed.
+    oversized: Vec<Task>,
+    resized: bool,
 
     /// The resources with a free core: those to be offered work, and those that have declined all that there was.
     open: BTreeSet<Seat>,
@@ -126,6 +134,11 @@ impl Scheduler {
             capacity: plan.capacity,
             booked: Share::default(),
             presence: Presence::Awaited,
+            remote: plan.remote,
+            lost_at: None,
+            cache: None,
+            crowding: 1.0,
+            measured_crowding: 1.0,
             attempts: BTreeSet::new(),
             held: BTreeSet::new(),
             level: PAR,
@@ -142,12 +155,16 @@ impl Scheduler {
             steps: steps.into_iter().map(step).collect(),
             memories: resources.iter().map(|plan| plan.capacity.memory).collect::<BTreeSet<_>>().into_iter().collect(),
             cores: resources.iter().map(|plan| plan.capacity.cores as usize).sum(),
+            any_remote: resources.iter().any(|plan| plan.remote),
             resources: resources.iter().map(resource).collect(),
             jobs: FxHashMap::default(),
             attempts: FxHashMap::default(),
             next_attempt: first_attempt,
             window: Window::default(),
             admitted: 0,
+            waiting_for: BTreeMap::new(),
+            oversized: Vec::new(),
+            resized: false,
             open: BTreeSet::new(),
             idle: BTreeSet::new(),
             stirred: false,
@@ -196,6 +213,13 @@ impl Scheduler {
         match event {
             Event::ResourceUp(resource) => self.resource_up(resource),
             Event::ResourceDown(resource) => self.resource_down(resource),
+            Event::Resized(resource, capacity) => self.resize(resource, capacity),
+            Event::Mirrored(resource) => _ = self.resources[resource.index()].cache.get_or_insert_default(),
+            Event::Silent(resource) => self.resource_silent(resource),
+            Event::Load(resource, cores) => self.note_load(resource, cores),
+            Event::Traffic { resource, bytes_per_second, held, evicted } => {
+                self.note_traffic(resource, bytes_per_second, held, evicted)
+            }
             Event::Started { attempt, at } => self.started(attempt, at),
             Event::Sampled { attempt, sample } => self.sampled(attempt, sample),
             Event::Ended { attempt, exit, usage, trace, cause } => self.ended(attempt, exit, usage, trace, cause),
@@ -225,13 +249,19 @@ impl Scheduler {
         wake
     }
 
-    /// Nothing is running, and nothing more will start.
+    /// Nothing more will start, and nothing runs but what is being stopped on silent hosts.
     pub fn is_finished(&self) -> bool {
         let settled = |step| {
             let counts = self.graph.counts(step);
             counts.running == 0 && (self.closed || counts.pending == 0)
         };
-        self.attempts.is_empty() && self.orders.is_empty() && self.step_ids().all(settled)
+        let published = || self.jobs.values().all(|job| job.phase != Phase::Won);
+        self.orders.is_empty()
+            && if self.step_ids().all(settled) {
+                self.is_quiet()
+            } else {
+                self.halted && self.is_quiet() && published()
+            }
     }
 
     pub fn counts(&self, step: StepId) -> Counts {

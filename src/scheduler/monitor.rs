@@ -3,7 +3,7 @@
 use super::odds::{Entrant, Odds};
 use super::state::*;
 use super::{Scheduler, Workload};
-use crate::behaviour::pace::{Levels, Moment};
+use crate::behaviour::pace::{Levels, Moment, NEVER};
 use crate::behaviour::{Lifetime, Progress};
 use crate::facts::*;
 
@@ -146,10 +146,11 @@ impl Scheduler {
         let running = live.iter().map(|attempt| {
             // Whatever holds up an attempt that computes as hard as ever would hold up another too.
             let stall = if self.computes_freely(attempt.id) { risks.stall / 4.0 } else { risks.stall };
+            let unheard = self.is_unheard(attempt.resource);
             Entrant {
                 elapsed: attempt.elapsed,
-                factors: factors(attempt.resource, attempt.moment, stall),
-                projection: self.projection(attempt.id),
+                factors: if unheard { Levels::only(NEVER) } else { factors(attempt.resource, attempt.moment, stall) },
+                projection: self.projection(attempt.id).filter(|_| !unheard),
                 liveliness: self.liveliness(attempt.id),
             }
         });

@@ -30,6 +30,7 @@ impl Scheduler {
     pub(super) fn select(&mut self) {
         while let Some(id) = self.alarms.due(self.now) {
             self.alarms.set(id, &mut self.resources[id.index()].alarm, None);
+            self.write_off(id);
             self.reseat(id);
         }
         if std::mem::take(&mut self.stirred) && self.has_offers() {
@@ -43,6 +44,7 @@ impl Scheduler {
         }
         while let Some(id) = self.hungry.pop_first() {
             while self.hold_ahead(id) {}
+            self.prefetch(id);
         }
     }
 
@@ -99,7 +101,10 @@ impl Scheduler {
             if !free.holds(job.share) {
                 pick.claim = pick.claim.or(Some(task));
             } else if pick.claim.is_none_or(|claim| self.may_backfill(job, &self.jobs[&claim], id)) {
-                pick.start = Some((task, self.choice(job, slower)));
+                let Some(local) = self.localise(task, id).filter(|&local| local == task || pick.claim.is_none()) else {
+                    continue;
+                };
+                pick.start = Some((local, if local == task { self.choice(job, slower) } else { Choice::NearItsFiles }));
                 break;
             }
         }
@@ -199,6 +204,7 @@ impl Scheduler {
             };
             if let Some(time) = time.filter(|&time| first.is_none_or(|(earliest, _)| time < earliest))
                 && resource.free().holds(self.jobs[&task].share)
+                && (!health.is_open() || self.is_affordable(&self.jobs[&task], id))
             {
                 first = Some((time, task));
             }
@@ -221,11 +227,13 @@ impl Scheduler {
         let lanes = self.window.lanes().filter(|(reach, _)| reach.covers(id, resource.capacity));
         let Some((_, &task)) = lanes.filter_map(|(_, lane)| lane.first_key_value()).min() else { return false };
         let (job, standing) = (&self.jobs[&task], self.standing(task.step, id));
-        let Some(work) = job.work.as_ref().filter(|_| standing.health.is_open()) else { return false };
+        let Some(work) = job.work.as_ref().filter(|_| standing.health.is_open() && self.staging(job, id) == 0.0) else {
+            return false;
+        };
         let depth = ((AHEAD_SECONDS / (work.high() * standing.slowness())) as u32).min(MOST_AHEAD);
         // The depth grows with the run of successes, so that a resource which starts failing takes few tasks along.
         let allowed = (depth.saturating_mul(resource.capacity.cores / job.share.cores)).min(standing.health.credit());
-        if resource.booked.cores - resource.capacity.cores >= allowed.saturating_mul(job.share.cores) {
+        if resource.booked.cores.saturating_sub(resource.capacity.cores) >= allowed.saturating_mul(job.share.cores) {
             return false;
         }
         if !self.replicate_ahead(id) {

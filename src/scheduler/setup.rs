@@ -5,12 +5,19 @@ use crate::facts::*;
 use crate::space::Link;
 use crate::spec::Policy;
 
+/// The hash of a file.
+pub type Content = [u8; 16];
+
 /// Answers questions about single tasks, so that they need never be in memory all at once.
 pub trait Workload {
     fn features(&mut self, task: Task) -> Vec<Feature>;
     fn demand(&mut self, task: Task) -> Demand;
     /// Asked only for steps that are `restricted`.
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool;
+    /// Its large inputs, with their sizes. Asked only while some resource is, or may turn out to be, mirrored.
+    fn files(&mut self, _task: Task) -> Vec<(Content, u64)> {
+        Vec::new()
+    }
 }
 
 pub struct Setup {
@@ -39,7 +46,9 @@ pub struct StepPlan {
 }
 
 pub struct ResourcePlan {
+    /// For a remote one, a guess until [`Event::Resized`](super::Event::Resized).
     pub capacity: Share,
+    pub remote: bool,
 }
 
 /// An attempt of an earlier run, from the journal or the knowledge base.

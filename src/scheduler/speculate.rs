@@ -40,12 +40,15 @@ impl Scheduler {
     /// Takes in what a task's attempts have shown by lasting this long, and decides what follows from it.
     pub(super) fn review(&mut self, task: Task) {
         self.unwatched.remove(&task);
+        self.chase_launches(task);
         let mut live = self.live(task);
         if live.is_empty() {
             return;
         }
         for attempt in &live {
-            self.observe_running(task, attempt);
+            if !self.is_unheard(attempt.resource) {
+                self.observe_running(task, attempt);
+            }
             if let Some(Attempt { stake: Some(stake), share, .. }) = self.attempts.get_mut(&attempt.id) {
                 let more = (attempt.elapsed * f64::from(share.cores) / 2.0 - *stake).max(0.0);
                 (*stake, self.wasted) = (*stake + more, self.wasted + more);
@@ -156,9 +159,10 @@ impl Scheduler {
     fn case(&self, task: Task, live: &[Live], odds: &Odds, target: ResourceId) -> Case {
         let (job, learner) = (&self.jobs[&task], &self.steps[task.step.index()].learner);
         let slowness = self.standing(task.step, target).slowness();
-        let fresh = |work: f64| work * slowness * 1.2 + 4.0 * JITTER;
+        let staging = self.staging(job, target);
+        let fresh = |work: f64| work * slowness * 1.2 + staging + 4.0 * JITTER;
         let chance = odds.all_outlast(fresh);
-        let seconds = odds.work(0.5) * slowness;
+        let seconds = odds.work(0.5) * slowness + staging;
 
         // The end of the sweep, as far as this task can put it off.
         let end = self.backlog().max(self.latest_due(Some(task)) * 0.8) - job.downstream;
@@ -210,6 +214,7 @@ impl Scheduler {
                 && standing.health.is_open()
                 && job.reach.covers(id, self.resources[id.index()].capacity)
                 && self.obstacle(task).is_none()
+                && self.is_affordable(job, id)
                 && self.target(task).is_some_and(fair)
         };
         let tasks: Vec<Task> =
@@ -262,6 +267,7 @@ impl Scheduler {
         let work = self.jobs[&task].work.as_ref();
         let progress = self.progress(original.id).filter(|progress| progress.share < 0.8);
         match (work, progress) {
+            _ if self.is_unheard(original.resource) => Symptom::OutOfTouch,
             _ if self.liveliness(original.id) < 0.5 => Symptom::Silent { seconds: self.silence(original.id) as f32 },
             _ if slowness > ALIKE => Symptom::SlowResource { slowness: slowness as f32 },
             (Some(work), _) if original.elapsed > work.median() * own => {

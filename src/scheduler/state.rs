@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Content;
 use super::health::{Causes, Health};
 use super::learning::Learner;
+use super::locality::Cache;
 use super::window::{Priority, Reach};
 use crate::behaviour::pace::{Moment, PAR, Pace, slowness_of};
 use crate::behaviour::{Feature, Lifetime};
@@ -100,6 +102,7 @@ impl Standing {
 pub enum Presence {
     Awaited,
     Up,
+    Silent,
     Down,
 }
 
@@ -111,6 +114,14 @@ pub struct Resource {
     /// Above the capacity only by the attempts that are held ahead.
     pub booked: Share,
     pub presence: Presence,
+    pub remote: bool,
+    /// Since when it has been out of touch.
+    pub lost_at: Option<f64>,
+    /// For one that does not see our files.
+    pub cache: Option<Cache>,
+    /// The factor by which other people's load slows it now, and when it last finished an attempt.
+    pub crowding: f64,
+    pub measured_crowding: f64,
     pub attempts: BTreeSet<AttemptId>,
     /// Sent ahead and not yet started, nor recalled.
     pub held: BTreeSet<AttemptId>,
@@ -149,6 +160,8 @@ pub struct Job {
     pub demand: Demand,
     pub share: Share,
     pub reach: Reach,
+    /// What would have to be sent to a mirrored resource, the largest first.
+    pub files: Vec<(Content, u64)>,
     /// Its place in the order of arrival.
     pub turn: u32,
     pub priority: Priority,
@@ -236,6 +249,7 @@ pub struct Attempt {
     pub kind: Kind,
     /// As of its launch.
     pub predicted: Option<Span>,
+    pub sent: f64,
     pub started: Option<f64>,
     /// Ordered to stop.
     pub stopping: bool,
@@ -245,6 +259,21 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn new(task: Task, resource: ResourceId, kind: Kind, share: Share, sent: f64) -> Attempt {
+        Attempt {
+            task,
+            resource,
+            share,
+            kind,
+            predicted: None,
+            sent,
+            started: None,
+            stopping: false,
+            stake: None,
+            watch: None,
+        }
+    }
+
     pub fn moment(&self, id: AttemptId) -> Option<Moment> {
         self.started.map(|start| Moment { start, ticket: id.0 })
     }

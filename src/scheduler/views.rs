@@ -34,6 +34,7 @@ pub enum ResourceState {
     Up,
     ShutOut,
     Down,
+    Silent,
 }
 
 /// Estimates of what speculation achieved, and of what it could have.

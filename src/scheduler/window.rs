@@ -79,6 +79,11 @@ impl Window {
         self.lanes.iter()
     }
 
+    /// The tasks of a lane from this priority on.
+    pub fn from(&self, reach: &Reach, priority: Priority) -> impl Iterator<Item = Task> {
+        self.lanes.get(reach).into_iter().flat_map(move |lane| lane.range(priority..)).map(|(_, &task)| task)
+    }
+
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
         self.lanes.values().flat_map(Lane::values).copied()
     }

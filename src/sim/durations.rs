@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Sweep;
 use crate::behaviour::{Description, Feature, Run, Strategy};
 use crate::facts::*;
-use crate::scheduler::Workload;
+use crate::scheduler::{Content, Workload};
 use crate::spec::table::Table;
 use crate::spec::{Source, SpecError};
 
@@ -144,6 +144,10 @@ impl<W: Workload> Workload for Drawn<'_, W> {
 
     fn demand(&mut self, task: Task) -> Demand {
         self.workload.demand(task)
+    }
+
+    fn files(&mut self, task: Task) -> Vec<(Content, u64)> {
+        self.workload.files(task)
     }
 
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::Host;
 use crate::spec::units;
 
-const KEYS: [&str; 8] = ["name", "memory", "gpus", "slow", "degrade", "hang", "black-hole", "crash"];
+const KEYS: [&str; 10] = ["name", "memory", "gpus", "slow", "degrade", "hang", "black-hole", "crash", "cut", "link"];
 const MOST_HOSTS: u32 = 100_000;
 const MOST_CORES: u32 = 1 << 20;
 
@@ -40,6 +40,13 @@ fn factor(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|factor| (0.001..=1e6).contains(factor)).ok_or("a factor from 0.001 to 1000000")
 }
 
+fn outage(text: &str) -> Result<(f64, f64), HostError> {
+    Ok(match text.split_once('+') {
+        Some((at, seconds)) => (read(at, moment)?, read(seconds, units::duration)?),
+        None => (read(text, moment)?, f64::INFINITY),
+    })
+}
+
 impl FromStr for HostGroup {
     type Err = HostError;
 
@@ -67,12 +74,9 @@ impl FromStr for HostGroup {
                     let (by, at) = value.split_once('@').ok_or(expected)?;
                     host.turn = Some((read(at, moment)?, read(by, factor)?));
                 }
-                "crash" => {
-                    host.crash = Some(match value.split_once('+') {
-                        Some((at, outage)) => (read(at, moment)?, read(outage, units::duration)?),
-                        None => (read(value, moment)?, f64::INFINITY),
-                    });
-                }
+                "crash" => host.crash = Some(outage(value)?),
+                "cut" => host.silence = Some(outage(value)?),
+                "link" => host.bandwidth = Some(read(value.trim_end_matches("/s"), units::memory)? as f64),
                 key => return Err(HostError::Key(key.into())),
             }
         }

@@ -22,6 +22,7 @@ pub struct Summary {
     /// Core seconds: of all attempts, and of those that gave a result.
     pub used: f64,
     pub useful: f64,
+    pub bytes_sent: u64,
     /// By resource.
     pub won: Vec<u64>,
     pub failures: Vec<u64>,
@@ -119,7 +120,9 @@ impl Ledger<'_> {
     /// `most_copies` is the most processes of one task that ran at once, by step.
     pub fn close(mut self, most_copies: &[u32]) -> Summary {
         for (step, &copies) in self.scenario.steps.iter().zip(most_copies) {
-            let allowed = if step.pure { 1 + self.scenario.policy.replicas.max(1) } else { 1 };
+            // A silent host goes on with attempts that it has been told to stop.
+            let silent = self.scenario.hosts.iter().filter(|host| host.silence.is_some()).count() as u32;
+            let allowed = if step.pure { 1 + self.scenario.policy.replicas.max(1) + silent } else { 1 };
             self.require(copies <= allowed, || format!("a task ran {copies} times at once"));
         }
         let unconcluded = self.entries.values().filter(|entry| entry.end.is_some()).count();

@@ -69,7 +69,14 @@ impl Scenario {
         Scheduler::new(Setup {
             steps: self.steps.clone(),
             links: self.links.clone(),
-            resources: self.hosts.iter().map(|host| ResourcePlan { capacity: host.capacity }).collect(),
+            resources: self
+                .hosts
+                .iter()
+                .map(|host| ResourcePlan {
+                    capacity: host.capacity,
+                    remote: host.bandwidth.is_some() || host.silence.is_some(),
+                })
+                .collect(),
             policy: self.policy.clone(),
             keep_going: self.keep_going,
             first_attempt: AttemptId(0),
@@ -112,6 +119,7 @@ impl Scenario {
                     Order::Launch { attempt, task, resource, share, .. } => {
                         longest = longest.max(world.launch(attempt, task, resource, share, sweep));
                     }
+                    Order::Prefetch { task, resource } => _ = world.send_files(task, resource, sweep),
                     order => world.obey(order, |attempt| ledger.resource_of(attempt)),
                 }
             }
@@ -120,7 +128,7 @@ impl Scenario {
                 break;
             }
         }
-        ledger.summary.used = world.used;
+        (ledger.summary.used, ledger.summary.bytes_sent) = (world.used, world.sent);
         ledger.close(&world.most_copies)
     }
 }

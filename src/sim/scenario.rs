@@ -56,6 +56,10 @@ pub struct Host {
     pub black_hole: Option<f64>,
     /// At this second it goes down, for this many seconds; infinitely many, if for good.
     pub crash: Option<(f64, f64)>,
+    /// At this second its link is cut, for this many seconds, while its attempts go on.
+    pub silence: Option<(f64, f64)>,
+    /// The bytes a second of its link, if it must be sent its files.
+    pub bandwidth: Option<f64>,
 }
 
 /// What can be seen of an attempt while it runs.
@@ -82,7 +86,7 @@ pub struct Wire {
 impl Host {
     pub fn with_cores(cores: u32) -> Host {
         let capacity = Share { cores, gpus: 0, memory: 1 << 50 };
-        Host { capacity, slowness: 1.0, turn: None, black_hole: None, crash: None }
+        Host { capacity, slowness: 1.0, turn: None, black_hole: None, crash: None, silence: None, bandwidth: None }
     }
 
     fn slowness_at(&self, time: f64) -> f64 {

@@ -1,12 +1,13 @@
 //! Agents and their links in virtual time: orders go in, and events come out when they would.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
 use super::scenario::{Scenario, Sweep, Visible};
 use crate::facts::*;
-use crate::scheduler::{Event, Fitted, Order};
+use crate::scheduler::{Content, Event, Fitted, Order};
 
 /// What a fit costs, in seconds: for itself, and for each run or prediction in it.
 const FIT_SECONDS: (f64, f64) = (0.002, 15e-6);
@@ -38,6 +39,9 @@ enum Happening {
     Crash(ResourceId),
     Down(ResourceId),
     Up(ResourceId),
+
+    Arrived(ResourceId, Content),
+    News(Box<Event>),
     Published(Task),
     Fitted(Box<Fitted>, f64),
 }
@@ -56,6 +60,7 @@ struct Process {
     exit: Exit,
     cause: u64,
     trace: Trace,
+    files: Vec<(Content, u64)>,
 }
 
 #[derive(Default)]
@@ -65,6 +70,9 @@ struct Agent {
     queue: VecDeque<Process>,
     crashes: u32,
     known_crashes: u32,
+    /// Whether each file that it has been sent has arrived, and when its link is free again.
+    files: BTreeMap<Content, bool>,
+    link_free: f64,
 }
 
 pub struct World<'a> {
@@ -81,6 +89,8 @@ pub struct World<'a> {
     pub most_copies: Vec<u32>,
     /// Core seconds, of all processes.
     pub used: f64,
+    /// Bytes, over all links.
+    pub sent: u64,
 }
 
 impl World<'_> {
@@ -96,9 +106,17 @@ impl World<'_> {
             copies: FxHashMap::default(),
             most_copies: vec![0; scenario.steps.len()],
             used: 0.0,
+            sent: 0,
         };
         for (id, host) in (0..).map(ResourceId).zip(&scenario.hosts) {
+            if host.bandwidth.is_some() {
+                world.after(0.0, Happening::News(Box::new(Event::Mirrored(id))));
+            }
             world.after(scenario.startup, Happening::Up(id));
+            if let Some((at, seconds)) = host.silence {
+                world.after(at.max(scenario.startup), Happening::News(Box::new(Event::Silent(id))));
+                world.after(at.max(scenario.startup) + seconds, Happening::Up(id));
+            }
             host.crash.inspect(|&(at, _)| world.after(at.max(scenario.startup), Happening::Crash(id)));
         }
         world
@@ -123,6 +141,7 @@ impl World<'_> {
         sweep: &mut impl Sweep,
     ) -> f64 {
         let (work, bad) = (sweep.seconds(task), sweep.is_bad(task));
+        let files = self.send_files(task, resource, sweep);
         let process = Process {
             attempt,
             task,
@@ -136,9 +155,27 @@ impl World<'_> {
             exit: Exit::Code(bad.into()),
             cause: BAD_POINT,
             trace: Trace::default(),
+            files,
         };
         self.request(resource, Request::Launch(process));
         work
+    }
+
+    /// Puts the files that a resource lacks on its link, one after the other, and returns all that the task needs.
+    pub fn send_files(&mut self, task: Task, id: ResourceId, sweep: &mut impl Sweep) -> Vec<(Content, u64)> {
+        let Some(bandwidth) = self.scenario.hosts[id.index()].bandwidth else { return Vec::new() };
+        let files = sweep.files(task);
+        for &(file, size) in &files {
+            let agent = &mut self.agents[id.index()];
+            if let Entry::Vacant(entry) = agent.files.entry(file) {
+                entry.insert(false);
+                agent.link_free = agent.link_free.max(self.now) + size as f64 / bandwidth;
+                let seconds = agent.link_free - self.now;
+                self.sent += size;
+                self.after(seconds, Happening::Arrived(id, file));
+            }
+        }
+        files
     }
 
     /// Carries out a recall, a stop or a fit; `place` tells where an attempt was sent.
@@ -191,6 +228,13 @@ impl World<'_> {
                 self.after(self.scenario.hosts[id.index()].crash?.1, Happening::Up(id));
                 return Some(Event::ResourceDown(id));
             }
+            Happening::Arrived(id, file) => {
+                self.agents[id.index()].files.insert(file, true);
+                self.start_what_fits(id);
+                let bytes_per_second = self.scenario.hosts[id.index()].bandwidth;
+                return Some(Event::Traffic { resource: id, bytes_per_second, held: vec![file], evicted: Vec::new() });
+            }
+            Happening::News(event) => return Some(*event),
             Happening::Up(id) => return Some(Event::ResourceUp(id)),
             Happening::Published(task) => return Some(Event::Published(task)),
             Happening::Fitted(fitted, seconds) => return Some(Event::Fitted(*fitted, seconds)),
@@ -206,7 +250,7 @@ impl World<'_> {
             Request::Stop(attempt) | Request::Recall(attempt) => {
                 if let Some(place) = queue.iter().rposition(|process| process.attempt == attempt) {
                     queue.remove(place);
-                    self.report(Report::Returned(attempt));
+                    self.report(id, Report::Returned(attempt));
                 }
             }
         }
@@ -218,7 +262,9 @@ impl World<'_> {
         loop {
             let agent = &mut self.agents[id.index()];
             let (free, spare) = (host.capacity.minus(agent.used), host.capacity.memory.saturating_sub(agent.memory));
-            let Some(mut process) = agent.queue.pop_front_if(|process| free.holds(process.share)) else { return };
+            let staged = agent.queue.iter().position(|process| process.files.iter().all(|(file, _)| agent.files[file]));
+            let next = staged.filter(|&place| free.holds(agent.queue[place].share));
+            let Some(mut process) = next.and_then(|place| agent.queue.remove(place)) else { return };
             process.start = self.now;
             process.seconds += self.scenario.startup + process.work * self.scenario.delay(process.task, id, self.now);
             if host.black_hole.is_some_and(|from| self.now >= from) {
@@ -234,7 +280,7 @@ impl World<'_> {
             *copies += 1;
             let most = &mut self.most_copies[process.task.step.index()];
             *most = (*most).max(*copies);
-            self.report(Report::Started(process.attempt, self.now));
+            self.report(id, Report::Started(process.attempt, self.now));
             self.after(process.seconds, Happening::End(process.attempt));
             if self.scenario.signs != Visible::Nothing {
                 self.after((process.work / 32.0).max(0.02), Happening::Look(process.attempt));
@@ -256,16 +302,22 @@ impl World<'_> {
     }
 
     fn look(&mut self, attempt: AttemptId) {
-        let Some(sample) = self.running.get(&attempt).map(|process| self.sample(process)) else { return };
+        let Some((id, sample)) = self.running.get(&attempt).map(|process| (process.resource, self.sample(process)))
+        else {
+            return;
+        };
         self.running.entry(attempt).and_modify(|process| process.trace.samples.push(sample));
-        self.report(Report::Sampled(attempt, sample));
+        self.report(id, Report::Sampled(attempt, sample));
         self.after((sample.usage.seconds / 5.0).max(0.02), Happening::Look(attempt));
     }
 
     fn end(&mut self, attempt: AttemptId, instead: Option<Exit>) {
         let Some(process) = self.reap(attempt) else { return };
         let usage = self.sample(&process).usage;
-        self.report(Report::Ended(attempt, instead.unwrap_or(process.exit), usage, process.trace, process.cause));
+        self.report(
+            process.resource,
+            Report::Ended(attempt, instead.unwrap_or(process.exit), usage, process.trace, process.cause),
+        );
         self.start_what_fits(process.resource);
     }
 
@@ -293,13 +345,19 @@ impl World<'_> {
 
     fn request(&mut self, id: ResourceId, request: Request) {
         let crashes = self.agents[id.index()].known_crashes;
-        self.after(self.scenario.wire.latency, Happening::Request(id, crashes, Box::new(request)));
+        self.after(self.cut(id) + self.scenario.wire.latency, Happening::Request(id, crashes, Box::new(request)));
     }
 
-    fn report(&mut self, report: Report) {
+    /// The seconds until a resource's link carries messages again.
+    fn cut(&self, id: ResourceId) -> f64 {
+        let silence = self.scenario.hosts[id.index()].silence.filter(|&(at, _)| at <= self.now);
+        silence.map_or(0.0, |(at, seconds)| (at + seconds - self.now).max(0.0))
+    }
+
+    fn report(&mut self, id: ResourceId, report: Report) {
         let (latency, disorder) = (self.scenario.wire.latency, self.scenario.wire.disorder);
         if disorder > 0.0 {
-            let late = latency * 200.0 * self.random.f64();
+            let late = self.cut(id) + latency * 200.0 * self.random.f64();
             if self.random.f64() < disorder {
                 self.after(late, Happening::Report(Box::new(report.clone())));
             }
@@ -310,7 +368,7 @@ impl World<'_> {
                 return;
             }
         }
-        self.after(latency, Happening::Report(Box::new(report)));
+        self.after(self.cut(id) + latency, Happening::Report(Box::new(report)));
     }
 
     fn after(&mut self, seconds: f64, happening: Happening) {

@@ -17,6 +17,7 @@ fn random_points(random: &mut Rng, hosts: u32, scale: f64) -> Vec<Point> {
         point.demand.cores = if random.f64() < wide { random.u32(2..6) } else { 1 };
         point.demand.timeout = (random.f64() < hasty).then_some(scale * 4.0);
         point.peak_memory = if random.f64() < hungry { random.u64(GIB..5 * GIB) } else { GIB / 16 };
+        point.file = random.bool().then(|| random.u8(..5));
         point.only_on = (random.f64() < picky).then(|| random.u32(..=hosts));
         point
     };
@@ -39,6 +40,8 @@ fn random_trial(seed: u64) -> Trial {
             2 => host.black_hole = Some(if random.bool() { 0.0 } else { when }),
             3 => host.crash = Some((when, f64::INFINITY)),
             4 => host.crash = Some((when, scale * 5.0)),
+            5 => host.silence = Some((when, scale * 30.0 * random.f64())),
+            6 => host.bandwidth = Some(20e6 / scale / [0.1, 3.0, 100.0][random.usize(..3)]),
             _ => {}
         }
     }

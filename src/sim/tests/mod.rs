@@ -3,6 +3,7 @@
 mod failures;
 mod invariants;
 mod placement;
+mod remote;
 mod speculation;
 
 use super::*;
@@ -20,12 +21,14 @@ struct Point {
     bad: bool,
     hangs_once: bool,
     only_on: Option<u32>,
+    /// Which file of 20 MB it reads.
+    file: Option<u8>,
 }
 
 /// A point whose parameter gives its run time away.
 fn point(seconds: f64) -> Point {
     let demand = Demand { cores: 1, gpus: 0, memory: None, timeout: None, estimate: None };
-    Point { seconds, size: seconds, demand, peak_memory: 0, bad: false, hangs_once: false, only_on: None }
+    Point { seconds, size: seconds, demand, peak_memory: 0, bad: false, hangs_once: false, only_on: None, file: None }
 }
 
 /// By step and task.
@@ -44,6 +47,10 @@ impl Workload for Points {
 
     fn demand(&mut self, task: Task) -> Demand {
         self.at(task).demand
+    }
+
+    fn files(&mut self, task: Task) -> Vec<([u8; 16], u64)> {
+        self.at(task).file.iter().map(|&file| ([file; 16], 20_000_000)).collect()
     }
 
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool {

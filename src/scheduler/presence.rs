@@ -1,0 +1,165 @@
+//! Resources that come, go, change size or fall silent, and attempts that an earlier run left on them.
+
+use std::collections::BTreeSet;
+
+use super::graph::State;
+use super::state::*;
+use super::{Scheduler, Workload};
+use crate::facts::*;
+
+/// The seconds for which a resource that has not answered yet is counted on.
+const FIRST_CONTACT_SECONDS: f64 = 15.0;
+/// The seconds for which a sweep that has nowhere to run waits for a host that it has lost.
+const RETURN_SECONDS: f64 = 300.0;
+/// Other people's load is believed up to this factor; what it really costs is learned from attempts.
+const HEAVIEST_LOAD: f64 = 4.0;
+
+impl Scheduler {
+    /// Takes over an attempt that an earlier run launched. Only before the first poll, and after `mark_done`.
+    pub fn adopt(
+        &mut self,
+        attempt: AttemptId,
+        task: Task,
+        id: ResourceId,
+        kind: Kind,
+        share: Share,
+        workload: &mut impl Workload,
+    ) {
+        if self.graph.state(task) == State::Resting {
+            let mut job = self.new_job(task, true, workload);
+            // What fits nowhere any more may still finish where it is.
+            self.reserve(&mut job, Some(share.memory)).ok();
+            job.phase = Phase::Racing;
+            self.jobs.insert(task, job);
+            self.graph.set(task, State::Running);
+        }
+        let resource = &mut self.resources[id.index()];
+        if resource.presence == Presence::Awaited {
+            (resource.presence, resource.lost_at) = (Presence::Silent, Some(FIRST_CONTACT_SECONDS));
+            self.alarms.set(id, &mut resource.alarm, resource.lost_at);
+        }
+        self.book(attempt, Attempt::new(task, id, kind, share, self.now));
+        match self.jobs.get(&task) {
+            Some(job) => self.expect(task, Some((job.mean(), id))),
+            None => self.stop(attempt),
+        }
+    }
+
+    pub(super) fn resource_up(&mut self, id: ResourceId) {
+        self.resources[id.index()].lost_at = None;
+        self.set_presence(id, Presence::Up);
+        self.announce_distrust(id);
+        self.review_resource(id);
+    }
+
+    pub(super) fn resource_silent(&mut self, id: ResourceId) {
+        if self.resources[id.index()].presence == Presence::Up {
+            self.set_presence(id, Presence::Silent);
+            self.write_off(id);
+        }
+    }
+
+    pub(super) fn resource_down(&mut self, id: ResourceId) {
+        self.set_presence(id, Presence::Down);
+        self.forget_transfers(id);
+        for attempt in self.resources[id.index()].attempts.clone() {
+            match self.attempts[&attempt].started {
+                Some(start) => {
+                    let usage = Usage { seconds: self.now - start, ..Usage::default() };
+                    self.ended(attempt, Exit::LinkLost, usage, Trace::default(), 0);
+                }
+                None => self.returned(attempt),
+            }
+        }
+        self.settle_all();
+    }
+
+    fn set_presence(&mut self, id: ResourceId, presence: Presence) {
+        let resource = &mut self.resources[id.index()];
+        if std::mem::replace(&mut resource.presence, presence) == Presence::Up && presence != Presence::Up {
+            resource.lost_at = Some(self.now);
+        }
+        if let Some(task) = resource.claim.take() {
+            self.claims.remove(&task);
+        }
+        self.rerank_for_all_steps(id);
+        self.reseat(id);
+        self.resized = true;
+    }
+
+    pub(super) fn resize(&mut self, id: ResourceId, capacity: Share) {
+        let old = std::mem::replace(&mut self.resources[id.index()].capacity, capacity);
+        if old == capacity {
+            return;
+        }
+        self.cores = self.cores + capacity.cores as usize - old.cores as usize;
+        let memories: BTreeSet<u64> = self.resources.iter().map(|resource| resource.capacity.memory).collect();
+        self.memories = memories.into_iter().collect();
+        // Leaving the rankings and entering them again counts its new cores.
+        let presence = std::mem::replace(&mut self.resources[id.index()].presence, Presence::Awaited);
+        self.rerank_for_all_steps(id);
+        self.set_presence(id, presence);
+        for task in self.window.tasks().collect::<Vec<_>>() {
+            self.dequeue(task);
+            let memory = self.steps[task.step.index()].learner.memory(self.jobs[&task].features.as_deref());
+            self.refile(task, memory);
+        }
+    }
+
+    pub(super) fn note_load(&mut self, id: ResourceId, cores: f64) {
+        let resource = &mut self.resources[id.index()];
+        resource.crowding = (1.0 + cores.max(0.0) / f64::from(resource.capacity.cores.max(1))).min(HEAVIEST_LOAD);
+        self.rerank_for_all_steps(id);
+    }
+
+    fn rerank_for_all_steps(&mut self, id: ResourceId) {
+        for step in self.step_ids() {
+            self.rerank(step, id);
+        }
+    }
+
+    /// Whether a resource has been silent for long enough that its attempts are not counted on.
+    pub(super) fn is_unheard(&self, id: ResourceId) -> bool {
+        let resource = &self.resources[id.index()];
+        resource.presence == Presence::Silent && resource.lost_at.is_some_and(|lost| lost <= self.now)
+    }
+
+    /// Has the pure tasks of a silent resource run elsewhere. Those that it has begun may yet win.
+    pub(super) fn write_off(&mut self, id: ResourceId) {
+        if !self.is_unheard(id) {
+            return;
+        }
+        for attempt in self.resources[id.index()].attempts.clone() {
+            let Attempt { task, started, .. } = self.attempts[&attempt];
+            if started.is_none() && self.may_replicate(task.step) && self.jobs.contains_key(&task) {
+                self.stop(attempt);
+                self.job(task).attempts.retain(|other| *other != attempt);
+                self.carry_on(task);
+            }
+        }
+        self.review_resource(id);
+    }
+
+    /// Whether a resource takes tasks now, or is likely to in a moment.
+    pub(super) fn is_counted_on(&self, id: ResourceId) -> bool {
+        match self.resources[id.index()].presence {
+            Presence::Up => true,
+            Presence::Awaited => self.now < FIRST_CONTACT_SECONDS,
+            Presence::Silent | Presence::Down => false,
+        }
+    }
+
+    /// A resource that is worth waiting for when there is no other.
+    pub(super) fn absentee(&self) -> Option<ResourceId> {
+        self.resource_ids().find(|id| {
+            let Resource { presence, remote, lost_at, .. } = self.resources[id.index()];
+            presence == Presence::Awaited || (remote && lost_at.is_some_and(|lost| self.now < lost + RETURN_SECONDS))
+        })
+    }
+
+    /// Whether there is no attempt to wait for. A silent host is not waited for to confirm a stop.
+    pub(super) fn is_quiet(&self) -> bool {
+        let silent = |attempt: &Attempt| self.resources[attempt.resource.index()].presence == Presence::Silent;
+        self.attempts.values().all(|attempt| silent(attempt) && (attempt.stopping || self.halted))
+    }
+}
