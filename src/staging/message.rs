@@ -87,6 +87,8 @@ pub enum ToEngine {
         attempt: AttemptId,
         outcome: Result<(), String>,
     },
+    /// The host's own file of this path is missing or different.
+    Unlike(OsString),
     /// Tasks wrote this file outside the spec's folder, so it stays on the host.
     Stray(OsString),
 }
@@ -110,6 +112,8 @@ pub enum Shape {
     Folder,
     Link(OsString),
     File(Version),
+    /// A file that commands name by its absolute path, so that the host's own is read.
+    Own(Version),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -25,7 +25,7 @@ pub use paths::mirrored;
 #[derive(Clone, Debug, Default)]
 pub struct Freight {
     pub sources: Arc<FileSet>,
-    pub inputs: Option<Arc<FileSet>>,
+    pub inputs: Vec<Arc<FileSet>>,
     /// Result folders and tables.
     pub upstream: Vec<PathBuf>,
     /// Those of the inputs that a pure step reads repeatedly or at random.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Post;
 use super::cache::Cache;
 use super::mirror::Mirror;
-use crate::staging::digest::{Hash, Hashing};
+use crate::staging::digest::{self, Hash, Hashing};
 use crate::staging::message::{Item, Shape, ToEngine, Version};
 
 #[derive(Default)]
@@ -49,11 +49,15 @@ impl Intake {
         items: Vec<Item>,
         mirror: &mut Mirror,
         cache: &mut Cache,
+        send: Post,
     ) -> Result<Vec<(Hash, u64)>, String> {
+        let unlike = |item: &&Item| matches!(item.shape, Shape::Own(version) if !is_at(Path::new(&item.path), version));
+        items.iter().find(unlike).into_iter().for_each(|item| send(ToEngine::Unlike(item.path.clone())));
         let mut lacking = FxHashMap::default();
         for Item { path, shape } in items {
             let path = Path::new(&path);
             let placed = match shape {
+                Shape::Own(_) => Ok(()),
                 Shape::Folder => mirror.make_folder(path),
                 Shape::Link(target) => mirror.make_link(path, Path::new(&target)),
                 Shape::File(version) => self.place_file(path, version, mirror, cache).map(|arrived| {
@@ -151,4 +155,13 @@ impl Intake {
             send(ToEngine::Got(mem::take(&mut self.unconfirmed)));
         }
     }
+}
+
+/// The same size and time mean that it is the very file, on a disk that both machines mount.
+fn is_at(path: &Path, version: Version) -> bool {
+    fs::metadata(path).is_ok_and(|found| {
+        found.len() == version.size
+            && (found.modified().ok() == Some(version.modified)
+                || digest::of_start(path, version.size).ok() == Some(version.hash))
+    })
 }

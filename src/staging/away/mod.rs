@@ -122,7 +122,7 @@ impl Yard {
             }
             (_, None) => {}
             (ToHost::Place { order, items }, Some(mirror)) => {
-                send(ToEngine::Lacking { order, contents: intake.place(items, mirror, cache) });
+                send(ToEngine::Lacking { order, contents: intake.place(items, mirror, cache, send) });
             }
             (ToHost::Chunk { hash, offset, bytes }, Some(mirror)) => {
                 intake.take(hash, offset, &bytes.0, mirror, cache, send)

@@ -93,6 +93,7 @@ struct Clerk {
     outbound: Outbound,
     inbound: Inbound,
     unconfirmed: u64,
+    has_told_of_unlike: bool,
 }
 
 /// Returns when the shipper is dropped.
@@ -177,6 +178,12 @@ impl Clerk {
                     post.tell(News::Collected { attempt, outcome: outcome.and(here) });
                 }
             }
+            ToEngine::Unlike(_) if mem::replace(&mut self.has_told_of_unlike, true) => {}
+            ToEngine::Unlike(path) => post.warn(format!(
+                "the input {} is missing or different on {}; inputs with absolute paths are not sent, so link it into the spec's folder and name the link",
+                path.display(),
+                home.resource
+            )),
             ToEngine::Stray(path) => post.warn(format!(
                 "{}, written on {}, lies outside the spec's folder and was not brought back",
                 path.display(),

@@ -128,10 +128,6 @@ impl Departures {
         waiting.map(|waiting| waiting.missing.into_iter().for_each(|lot| self.give_up(lot))).is_some()
     }
 
-    pub fn holds(&self, attempt: AttemptId) -> bool {
-        self.waiting.contains_key(&attempt)
-    }
-
     pub fn finish(&mut self, attempt: AttemptId) {
         self.in_use.remove(&attempt);
     }

@@ -15,12 +15,15 @@ use crate::staging::digest::Hashing;
 use crate::staging::message::{Lane, Piece, ToHost};
 use crate::staging::paths::{is_plain, link_stays_inside, make_way, out_of, remove_tree};
 
+const MOST_NAMED: u64 = 10;
+
 #[derive(Default)]
 pub struct Inbound {
     /// The attempts whose files were asked for, each with the first thing that went wrong.
     claimed: FxHashMap<AttemptId, Result<(), String>>,
     arriving: FxHashMap<Lane, Arriving>,
     landing: Landing,
+    clashes: u64,
     /// The start of the oldest attempt whose files are not all back, by the host's clock.
     pub busy_since: f64,
 }
@@ -135,10 +138,7 @@ impl Inbound {
                     let content = Content { hash, size: arrived.file.count(), changed: arrived.changed };
                     drop(arrived.file);
                     if let Some(aside) = self.landing.land(home, draft, path, content, self.busy_since)? {
-                        let aside = aside.display();
-                        post.warn(format!(
-                            "`{name}`, written on {host}, clashes with what is here; it is kept as {aside}"
-                        ));
+                        self.tell_of_clash(path, &aside, home, post);
                     }
                 } else {
                     arrived.draft.0 = None;
@@ -146,5 +146,15 @@ impl Inbound {
             }
         }
         Ok(())
+    }
+
+    fn tell_of_clash(&mut self, path: &Path, aside: &Path, home: &Home, post: &Post) {
+        let (host, name, aside) = (&home.resource, path.display(), aside.display());
+        self.clashes += 1;
+        if self.clashes <= MOST_NAMED {
+            post.warn(format!("`{name}`, written on {host}, clashes with what is here; it is kept as {aside}"));
+        } else if self.clashes == MOST_NAMED + 1 {
+            post.warn(format!("more files clash; all are kept in {}", home.sweep_folder.join("clashes").display()));
+        }
     }
 }

@@ -29,6 +29,8 @@ pub struct Content {
 pub struct Landing {
     /// Where the last version of each file from this host was put.
     brought: FxHashMap<PathBuf, (PathBuf, Content)>,
+    /// How many folders of `clashes/` are no longer tried.
+    passed: u64,
 }
 
 impl Landing {
@@ -62,7 +64,7 @@ impl Landing {
         let _turn = TURN.lock();
         let free = place.filter(|place| fs::symlink_metadata(place).is_err());
         let landed = free.filter(|place| shift(draft, place).is_ok());
-        let aside = landed.is_none().then(|| put_aside(home, draft, path)).transpose()?;
+        let aside = landed.is_none().then(|| put_aside(home, draft, path, &mut self.passed)).transpose()?;
         self.brought.extend(landed.or(aside.clone()).map(|place| (path.to_owned(), (place, new))));
         Ok(aside)
     }
@@ -75,17 +77,16 @@ pub fn proper_place(home: &Home, path: &Path) -> Option<PathBuf> {
     is_allowed.then(|| make_way(&home.folder, path).ok())?
 }
 
-/// Takes the first of `clashes/1/`, `clashes/2/`, ... that has no file of that name.
-fn put_aside(home: &Home, draft: &Path, path: &Path) -> io::Result<PathBuf> {
-    let mut number = 1_u64;
+/// Takes the next of `clashes/1/`, `clashes/2/`, ... that has no file of that name.
+fn put_aside(home: &Home, draft: &Path, path: &Path, passed: &mut u64) -> io::Result<PathBuf> {
     loop {
-        let root = home.sweep_folder.join(format!("clashes/{number}"));
+        let root = home.sweep_folder.join(format!("clashes/{}", *passed + 1));
         let is_fresh = !root.exists();
         fs::create_dir_all(&root)?;
         match make_way(&root, path) {
             Ok(place) if fs::symlink_metadata(&place).is_err() => return shift(draft, &place).map(|()| place),
             Err(error) if is_fresh => return Err(error),
-            _ => number += 1,
+            _ => *passed += 1,
         }
     }
 }

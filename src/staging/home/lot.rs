@@ -55,13 +55,13 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Only a command that needs no shell is certain to treat a path as nothing but a path.
 pub fn for_scratch(freight: &Freight, launch: &Launch) -> Vec<Lot> {
-    let (Some(inputs), Some([_, arguments @ ..])) = (&freight.inputs, launch.argv.as_deref()) else {
-        return Vec::new();
-    };
+    let Some([_, arguments @ ..]) = launch.argv.as_deref() else { return Vec::new() };
     let named =
         freight.reread.iter().filter(|path| arguments.iter().any(|argument| start_of(path, argument).is_some()));
     let lot = |path: &String| {
-        let (_, hash) = inputs.files[inputs.files.binary_search_by(|(name, _)| name.cmp(path)).ok()?];
+        let hash = freight.inputs.iter().find_map(|set| {
+            set.files.binary_search_by(|(name, _)| name.cmp(path)).ok().map(|index| set.files[index].1)
+        })?;
         Some(Lot { key: xxh3_64_with_seed(path.as_bytes(), xxh3_64(&hash)), goods: Goods::Copy(path.clone(), hash) })
     };
     named.filter_map(lot).collect()

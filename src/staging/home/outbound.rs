@@ -1,7 +1,7 @@
 //! Gets lots into the host's mirror, sending only the contents that the host lacks.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -63,13 +63,15 @@ impl Outbound {
             Goods::Files(set) => set.files.iter().try_for_each(|(name, hash)| {
                 let source = folder.join(name);
                 let is_placed = self.placed.get(&tidy(&source)).is_some_and(|version| version.hash == *hash);
-                // The command looks for an absolute path among the host's own files, so a mirror of it would be no use.
-                if is_placed || name.starts_with('/') {
+                if is_placed {
                     return Ok(());
                 }
-                fs::metadata(&source)
-                    .and_then(|found| order.add_file(&source, &found, *hash))
-                    .map_err(unreadable(&source))
+                let version = version_of(&source, *hash).map_err(unreadable(&source))?;
+                match name.starts_with('/') {
+                    true => order.items.push(Item { path: source.into(), shape: Shape::Own(version) }),
+                    false => order.add_file(&source, version),
+                }
+                Ok(())
             }),
             Goods::Upstream(roots) => {
                 roots.iter().try_for_each(|root| self.list_tree(root, order).map_err(unreadable(root)))
@@ -96,7 +98,7 @@ impl Outbound {
             } else if let Some(target) = target.filter(|target| target.is_relative() || !path.is_file()) {
                 order.items.push(Item { path: path.into(), shape: Shape::Link(target.into()) });
             } else if path.is_file() && !self.placed.contains_key(path) {
-                order.add_file(path, &fs::metadata(path)?, digest::of_start(path, u64::MAX)?)?;
+                order.add_file(path, version_of(path, digest::of_start(path, u64::MAX)?)?);
             }
         }
         Ok(())
@@ -212,14 +214,17 @@ impl Outbound {
 }
 
 impl Order {
-    fn add_file(&mut self, source: &Path, found: &Metadata, hash: Hash) -> io::Result<()> {
-        // Times before 1970 cannot be serialized.
-        let modified = found.modified()?.max(std::time::UNIX_EPOCH);
-        let version = Version { hash, size: found.len(), mode: found.mode() & 0o777 | 0o400, modified };
+    fn add_file(&mut self, source: &Path, version: Version) {
         self.items.push(Item { path: tidy(source).into(), shape: Shape::File(version) });
-        self.awaited.insert(hash, (source.to_owned(), version.size));
-        Ok(())
+        self.awaited.insert(version.hash, (source.to_owned(), version.size));
     }
+}
+
+fn version_of(path: &Path, hash: Hash) -> io::Result<Version> {
+    let found = fs::metadata(path)?;
+    // Times before 1970 cannot be serialized.
+    let modified = found.modified()?.max(std::time::UNIX_EPOCH);
+    Ok(Version { hash, size: found.len(), mode: found.mode() & 0o777 | 0o400, modified })
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> String {

@@ -158,27 +158,11 @@ impl Shipper {
         }
     }
 
-    /// Whether the attempt's launch, or its end, has gone in and not yet come out.
-    pub fn holds(&self, attempt: AttemptId) -> bool {
-        let concerns = |out: &Out| {
-            launched(out) == Some(attempt)
-                || matches!(out, Out::Report(Report::Ended { attempt: other, .. } | Report::Returned(other)) if *other == attempt)
-        };
-        self.departures.holds(attempt)
-            || self.flights.get(&attempt).is_some_and(|flight| flight.ended.is_some())
-            || self.outs.iter().any(concerns)
-    }
-
     /// Forgets all attempts, for a host that is given up until the next link.
     pub fn reset(&mut self) {
         (self.mirrors, self.departures) = (None, Departures::new(self.clerk.clone()));
         self.flights.clear();
         self.outs.retain(|out| launched(out).is_none());
-    }
-
-    /// Whether no attempt's files are on their way back.
-    pub fn is_idle(&self) -> bool {
-        self.outs.is_empty() && self.flights.values().all(|flight| flight.ended.is_none())
     }
 
     /// Nothing is lost if the future is dropped.
@@ -250,7 +234,7 @@ impl Shipper {
     fn deliver(&mut self, attempt: AttemptId, outcome: Result<(), String>) {
         let Some(mut report) = self.flights.get_mut(&attempt).and_then(|flight| flight.ended.take()) else { return };
         if let (Report::Ended { exit: exit @ Exit::Code(0), .. }, Err(why)) = (&mut report, outcome) {
-            *exit = Exit::MissingOutput(format!("{why} (while bringing it back)"));
+            *exit = Exit::MissingOutput(format!("from the host ({why})"));
         }
         self.finish(attempt);
         self.delivered.insert(attempt);

@@ -94,7 +94,7 @@ fn a_clash_is_kept_aside_and_named() {
         rig.end(attempt, 0);
         tick();
     }
-    let names = ["mine", "shared", "s.sweep/clashes/1/mine", "s.sweep/clashes/2/mine", "s.sweep/clashes/1/shared"];
+    let names = ["mine", "shared", "s.sweep/clashes/1/mine", "s.sweep/clashes/2/mine", "s.sweep/clashes/2/shared"];
     assert_eq!(names.map(|name| read(rig.here(name))), ["precious", "first", "first", "second", "second"]);
     assert!(!rig.here(".git").exists() && rig.warnings.len() == 5);
     assert!(rig.warnings.iter().any(|warning| warning.contains("`mine`") && warning.ends_with("clashes/2/mine")));

@@ -113,6 +113,20 @@ impl Rig {
         pick(&self.outs.remove(index).unwrap()).unwrap()
     }
 
+    /// The shipper's next message for the depot.
+    pub fn withhold(&mut self) -> ToHost {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        loop {
+            if let Out::Send(message) = runtime.block_on(self.shipper.next()) {
+                return message;
+            }
+        }
+    }
+
+    pub fn deliver(&self, message: ToHost) {
+        self.depot.as_ref().unwrap().0.receive(message);
+    }
+
     pub fn here(&self, name: &str) -> PathBuf {
         self.home.folder.join(name)
     }
@@ -124,7 +138,10 @@ impl Rig {
     pub fn freight(&self, inputs: &[&str]) -> Freight {
         let mut tracker = Tracker::new(&self.home.folder, &self.home.sweep_folder, Default::default());
         let patterns: Vec<_> = inputs.iter().map(|input| input.to_string()).collect();
-        Freight { inputs: Some(tracker.inputs(&patterns).unwrap()), ..Freight::default() }
+        Freight {
+            inputs: patterns.chunks(1).map(|pattern| tracker.inputs(pattern).unwrap()).collect(),
+            ..Freight::default()
+        }
     }
 
     pub fn launch(&mut self, attempt: u64, inputs: &[&str]) {

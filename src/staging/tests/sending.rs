@@ -49,7 +49,7 @@ fn a_file_crosses_once_in_this_sweep_or_the_next() {
     assert!(!rig.there("in").exists());
     rig.start(3, &["in"]);
     assert_eq!((fs::read(rig.there("in")).unwrap(), rig.sent), (noise(1, MB), MB));
-    assert_eq!(rig.held, [rig.freight(&["in"]).inputs.unwrap().files[0].1]);
+    assert_eq!(rig.held, [rig.freight(&["in"]).inputs[0].files[0].1]);
 }
 
 #[test]
@@ -187,4 +187,20 @@ fn a_reread_input_on_a_shared_file_system_is_read_from_a_copy_among_its_neighbou
     assert_eq!(found, ["data/a.bam", "data/a.bam.bai", "labels"]);
     rig.close();
     assert!(!copy.exists() && rig.here("labels").exists());
+}
+
+#[test]
+fn an_input_with_an_absolute_path_is_not_sent_but_compared_with_the_hosts_own() {
+    let mut rig = Rig::new();
+    let outside = rig.place.path().join("reference");
+    write(outside.clone(), "x");
+    rig.start(1, &[outside.to_str().unwrap()]);
+    assert_eq!((rig.sent, rig.warnings.len()), (0, 0));
+    rig.next_sweep();
+    rig.launch(2, &[outside.to_str().unwrap()]);
+    let listing = rig.withhold();
+    fs::remove_file(&outside).unwrap();
+    rig.deliver(listing);
+    rig.launched();
+    assert!(matches!(&rig.warnings[..], [warning] if warning.contains("reference is missing or different on node")));
 }
