@@ -67,7 +67,7 @@ impl Briefing {
             // `--stale keep` may have settled its task since it was found.
             *resource = resource.filter(|_| tasks.sweep.status(start.place) != Status::Done);
             if let Some(resource) = *resource {
-                scheduler.adopt(start.attempt, start.place, resource, start.kind, start.share);
+                scheduler.adopt(start.attempt, start.place, resource, start.kind, start.share, &mut tasks);
             }
         }
         if !selection.is_everything() {

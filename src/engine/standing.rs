@@ -42,7 +42,7 @@ impl Engine {
     pub(super) fn state_of(&self, resource: ResourceId) -> String {
         let name = match self.scheduler.resource_state(resource) {
             ResourceState::Starting => "starting",
-            ResourceState::Up if !self.links.get(resource.index()).is_none_or(|link| link.is_heard) => "silent",
+            ResourceState::Silent => "silent",
             ResourceState::Up => "up",
             ResourceState::ShutOut => "shut out",
             ResourceState::Down => "down",
