@@ -25,7 +25,9 @@ impl Sweep {
         self.folder.publish(&unmoved.cloned().collect::<Vec<_>>())?;
         winners.iter().for_each(|&(attempt, _)| self.record(&Record::Published(attempt), journal));
 
-        let mut left: BTreeMap<_, _> = self.folder.left_in_work()?.into_iter().map(|id| (id, None)).collect();
+        // An attempt on a host that shares our files may be writing to its folder still.
+        let left = self.folder.left_in_work()?.into_iter().filter(|attempt| !self.ledger.sent.contains_key(attempt));
+        let mut left: BTreeMap<_, _> = left.map(|attempt| (attempt, None)).collect();
         if !left.is_empty() {
             Reader::new(&self.folder).read_on::<Error>(|location, record| {
                 if let Record::Started(start) | Record::Ended(start, _) = record {
