@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -10,11 +10,11 @@ use rustc_hash::FxHashSet;
 
 use super::guarded_csv::GuardedCsv;
 use super::pick::Pick;
-use super::target::Target;
+use super::target::{Loaded, Target};
 use crate::report::console::say;
 use crate::report::jsonl;
 use crate::report::words::count;
-use crate::store::{AttemptTable, Counts, Status, Table, TaskTable};
+use crate::store::{AttemptTable, Counts, Status, Sweep, Table, TaskTable};
 
 /// Write one tidy table of parameters, metrics, time and memory.
 #[derive(clap::Args)]
@@ -43,10 +43,28 @@ enum Format {
     Jsonl,
 }
 
+/// Whether a file is the spec, one that the spec names, or a source file or input of a result.
+fn is_part_of(path: &Path, loaded: &Loaded, sweep: &Sweep) -> bool {
+    let Some(path) = path.canonicalize().ok().filter(|path| path.is_file()) else { return false };
+    let (recorded, spec) = (&loaded.recorded, &loaded.recorded.spec);
+    let named = spec
+        .text
+        .lines()
+        .flat_map(|line| line.split('#').next())
+        .flat_map(|line| line.split(|c: char| " \t'\"=,[]{}()".contains(c)));
+    let mut own = named.chain(sweep.ledger.tracked_files()).map(|name| recorded.folder.join(name));
+    path == recorded.spec_file(&recorded.folder)
+        || own.any(|file| file.file_name() == path.file_name() && file.canonicalize().is_ok_and(|file| file == path))
+}
+
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let format = self.format()?;
-        let mut sweep = self.target.read()?.open()?;
+        let loaded = self.target.read()?;
+        let mut sweep = loaded.open()?;
+        if let Some(path) = self.output.as_ref().filter(|path| is_part_of(path, &loaded, &sweep)) {
+            anyhow::bail!("{} is one of the sweep's own files; choose another name", path.display());
+        }
         let (space, selection) = (sweep.space.clone(), self.pick.selection(&sweep)?);
         let tasks = space.tasks().filter(|&task| selection.holds(task));
         if self.attempts {

@@ -9,8 +9,11 @@ use anyhow::Result;
 use super::pools::pools;
 use super::target::{Choices, Loaded, Target};
 use crate::engine::Briefing;
+use crate::facts::{Demand, Share, Task};
+use crate::report::console::say;
 use crate::report::grid::grid;
 use crate::report::{plan, summary, words};
+use crate::scheduler::Failure;
 use crate::store::{Counts, Selection, Status, Sweep, unix_seconds};
 
 const COMMANDS_SHOWN: usize = 3;
@@ -64,7 +67,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
     write!(out, "{}", grid(&["step", "tasks", "done", "new", "failed", "stale"], rows))?;
     let stale = sweep.stale(selection);
     if !stale.is_empty() {
-        writeln!(out, "\n{}", summary::staleness(stale.len(), &sweep.changes(&stale)?))?;
+        writeln!(out, "\n{}", summary::staleness(&mut sweep, &stale)?)?;
     }
     if counts.iter().all(Counts::is_complete) {
         return Ok(writeln!(out, "\nnothing to do")?);
@@ -76,6 +79,17 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
         to_do.take(COMMANDS_SHOWN).try_for_each(|task| plan::write_command(space, task, out))?;
     }
     writeln!(out, "\nresources: {}", summary::pools(&pools))?;
+    for (id, step) in space.step_ids().zip(space.steps()) {
+        let Demand { cores, gpus, memory, .. } = space.bind(Task { step: id, index: 0 }).demand()?;
+        let needs = Share { cores, gpus, memory: memory.unwrap_or(0) };
+        if !pools.iter().any(|pool| pool.capacity.holds(needs)) {
+            let most = |amount: fn(&Share) -> u64| pools.iter().map(|pool| amount(&pool.capacity)).max().unwrap_or(0);
+            let (cores, gpus) = (most(|share| share.cores.into()) as u32, most(|share| share.gpus.into()) as u32);
+            let failure =
+                Failure::FitsNowhere { needs, largest: Share { cores, gpus, memory: most(|share| share.memory) } };
+            say(format!("warning: the first task of `{}` cannot run: {}", step.name, failure.words(&[])));
+        }
+    }
     let threads = crate::protocol::THREAD_VARIABLES.join(", ");
     writeln!(out, "unless you set them: PYTHONUNBUFFERED is 1, and a task's cores are given in {threads}")?;
     match Briefing::new(sweep, pools, selection, false)?.forecast() {

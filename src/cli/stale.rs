@@ -18,7 +18,7 @@ pub enum Stale {
 
 /// Asks on a terminal, and refuses elsewhere.
 pub fn ask(sweep: &mut Sweep, stale: &[Task]) -> Result<Stale> {
-    let changes = summary::staleness(stale.len(), &sweep.changes(stale)?);
+    let changes = summary::staleness(sweep, stale)?;
     if !(stdin().is_terminal() && stderr().is_terminal()) {
         bail!("{changes}\nrun again with `--stale rerun` to redo them, or `--stale keep` to let them stand");
     }

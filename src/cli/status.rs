@@ -57,7 +57,7 @@ fn at_rest(loaded: &Loaded) -> Result<String> {
         heading(if sweep.ledger.openings().count() == 0 { "has not run yet" } else { "is not running" }, counts);
     let (everything, stale) = (Selection::default(), sweep.stale(&Selection::default()));
     if !stale.is_empty() {
-        writeln!(text, "{}", summary::staleness(stale.len(), &sweep.changes(&stale)?))?;
+        writeln!(text, "{}", summary::staleness(&mut sweep, &stale)?)?;
     }
     // The counts are worth having even where the recorded resources are not to be had.
     if let Ok(pools) = pools(loaded) {

@@ -69,6 +69,7 @@ impl Target {
             }
             None => {
                 let recorded = earlier?.with_context(|| never_ran(&folder))?;
+                note_edit(&recorded);
                 let outside = Recorded::outside(&folder)?.unwrap_or_else(Outside::live);
                 Loaded::new(folder, recorded, outside)
             }
@@ -79,7 +80,7 @@ impl Target {
     pub fn prepare(&self, choices: &Choices, command: &[String]) -> Result<Loaded> {
         let (folder, spec) = match (command, &self.path) {
             ([], None) if self.dir.is_none() => {
-                bail!("name a spec, or give a command after `--`; `sweepstake init` writes a spec to start from")
+                bail!("name a spec, as in `sweepstake run sweep.yaml`, or give a command after `--`")
             }
             ([], _) => self.find()?,
             (_, Some(path)) => bail!("give either {} or a command after `--`, not both", words::path(path)),
@@ -113,7 +114,12 @@ impl Target {
             }
             (Some(folder), _) | (None, Some(folder)) if Folder::is_sweep(folder) => Ok((Folder::open(folder)?, None)),
             (Some(folder), _) | (None, Some(folder)) => bail!("{} is not a sweep folder", words::path(folder)),
-            (None, None) => Ok((Folder::open(&the_only_sweep()?)?, None)),
+            (None, None) => {
+                let folder = the_only_sweep()?;
+                let spec =
+                    ["yaml", "yml"].map(|ending| folder.with_extension(ending)).into_iter().find(|spec| spec.is_file());
+                Ok((Folder::open(&folder)?, spec.as_deref().map(Source::read).transpose()?))
+            }
         }
     }
 }
@@ -123,13 +129,19 @@ fn resumed(folder: Folder, choices: &Choices) -> Result<Loaded> {
     if !recorded.folder.is_dir() {
         bail!("the sweep ran in {}, which is gone; name its spec, with --dir", recorded.folder.display());
     }
+    note_edit(&recorded);
+    recorded.options = choices.over(recorded.options)?;
+    Loaded::new(folder, recorded, Outside::live())
+}
+
+fn note_edit(recorded: &Recorded) {
     let file = recorded.spec_file(&recorded.folder);
     if Source::read(&file).is_ok_and(|now| now.text != recorded.spec.text) {
         let file = words::path(&file);
-        say(format!("note: this is the recorded spec; {file} has been edited since, and `run {file}` takes the edits"));
+        say(format!(
+            "note: {file} has been edited since the last run; name it in place of the folder to take the edits"
+        ));
     }
-    recorded.options = choices.over(recorded.options)?;
-    Loaded::new(folder, recorded, Outside::live())
 }
 
 fn never_ran(folder: &Folder) -> String {

@@ -58,6 +58,11 @@ impl Engine {
     pub(super) fn look_at_files(&mut self) {
         let (sweep, recent) = (&mut self.tasks.sweep, std::mem::take(&mut self.edits.recent));
         let mut paths: BTreeSet<String> = sweep.recipes.tracker.refresh().into_iter().collect();
+        // A program that a build step has just renewed is no news while no result rests on the old one.
+        paths.retain(|path| {
+            let mut sets = self.sources_used.iter().flat_map(|&digest| sweep.ledger.file_sets(digest));
+            sets.any(|set| set.files.iter().any(|(used, _)| used == path))
+        });
         let flying =
             self.flights.values().filter(|flight| !flight.is_unsure).map(|flight| Winner::of(&flight.start).files);
         let mut changed: BTreeSet<u64> = flying.chain(recent.iter().map(|winner| winner.files)).flatten().collect();

@@ -117,7 +117,10 @@ impl Engine {
         end.outcome = outcome;
         let (task, name) = (start.place, start.has_out.then(|| self.tasks.sweep.result_name(start.place)));
         match outcome {
-            Outcome::Won => self.show_race(&start, &end, rival_resource),
+            Outcome::Won => {
+                self.show_race(&start, &end, rival_resource);
+                self.check_metrics(task, &end);
+            }
             Outcome::Failed(_) => self.show_failure(&start, &end, stderr_tail),
             _ => {}
         }
@@ -153,6 +156,18 @@ impl Engine {
                 stderr_tail,
                 out: has_files().then(|| sweep.folder.unfinished(&sweep.result_name(start.place), start.attempt)),
             });
+        }
+    }
+
+    fn check_metrics(&mut self, task: Task, end: &End) {
+        let space = self.tasks.sweep.space.clone();
+        for (name, _) in &space.steps()[task.step.index()].metrics {
+            if end.metrics.iter().all(|(found, _)| found != name) && self.warned.insert(format!("metric {name}")) {
+                self.tell(News::Warning(format!(
+                    "the metric `{name}` matched nothing in the stdout of {}; a mended pattern needs no rerun",
+                    space.label(task)
+                )));
+            }
         }
     }
 

@@ -1,14 +1,14 @@
 //! What `run` says before it begins and when it has ended.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::grid::grid;
 use super::words::{count, duration, printable};
 use crate::engine::Conclusion;
+use crate::facts::Task;
 use crate::resource::Pool;
 use crate::space::Space;
-use crate::store::{Change, Tally};
+use crate::store::{Result, Sweep, Tally};
 
 const MOST_CAUSES: usize = 8;
 /// Stragglers that cost less than this share of the run are not worth a word.
@@ -23,15 +23,22 @@ pub fn pools(pools: &[Pool]) -> String {
 }
 
 /// What changed, and how many results each change touches.
-pub fn staleness(results: usize, changes: &BTreeMap<Change, u64>) -> String {
-    let mut text = format!("{} {} stale:", count(results as u64, "result"), if results == 1 { "is" } else { "are" });
+pub fn staleness(sweep: &mut Sweep, stale: &[Task]) -> Result<String> {
+    let (changes, steps) = (sweep.changes(stale)?, sweep.space.steps());
+    let mut text = count(stale.len() as u64, "result");
+    if steps.len() > 1 {
+        let names =
+            stale.chunk_by(|a, b| a.step == b.step).map(|tasks| format!("`{}`", steps[tasks[0].step.index()].name));
+        text += &format!(" of {}", super::words::some_of(names));
+    }
+    text += if stale.len() == 1 { " is stale:" } else { " are stale:" };
     for (change, touched) in changes.iter().take(MOST_CAUSES) {
         let _ = write!(text, "\n  {} ({})", printable(&change.to_string()), count(*touched, "result"));
     }
     if changes.len() > MOST_CAUSES {
         let _ = write!(text, "\n  and {}", count((changes.len() - MOST_CAUSES) as u64, "more change"));
     }
-    text
+    Ok(text)
 }
 
 pub fn closing(conclusion: &Conclusion, space: &Space) -> String {

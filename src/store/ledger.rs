@@ -229,6 +229,11 @@ impl Ledger {
         &self.entries
     }
 
+    /// Every source file and input that any attempt has had.
+    pub fn tracked_files(&self) -> impl Iterator<Item = &str> {
+        self.file_sets.values().flat_map(|set| &set.files).map(|(path, _)| path.as_str())
+    }
+
     pub fn knows_files(&self, digest: u64) -> bool {
         digest == 0 || self.file_sets.contains_key(&digest) || self.unions.contains_key(&digest)
     }

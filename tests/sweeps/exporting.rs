@@ -43,3 +43,22 @@ fn a_reader_that_leaves_early_causes_no_error() {
     let output = export.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }
+
+#[test]
+fn the_sweeps_own_files_are_not_written_over() {
+    let project = Project::new("table: points.csv\nrun: sh job.sh # then: export -o table.csv");
+    project.write("points.csv", "n\n1\n");
+    project.write("job.sh", ". ./lib.sh");
+    project.write("lib.sh", "true");
+    project.run(0, &[]);
+    for (name, status) in [("points.csv", 2), ("lib.sh", 2), ("table.csv", 0), ("table.csv", 0)] {
+        project.exits(status, &["export", "s.yaml", "-o", name]);
+    }
+    assert_eq!(read(project.folder.join("lib.sh")), "true");
+}
+
+#[test]
+fn a_metric_that_matches_nothing_is_pointed_out() {
+    let project = Project::new("metrics: {loss: 'loss=(.*)'}\nrun: echo loss=1 >&2");
+    assert_mentions(&project.run(0, &[]), &["`loss` matched nothing"]);
+}

@@ -47,6 +47,7 @@ fn a_sweep_that_only_fails_stops_unless_told_to_keep_going() {
 #[test]
 fn a_request_that_no_resource_can_meet_is_refused_with_the_figures() {
     let project = Project::new("resources: {small: {cores: 2}}\ncores: 48\nrun: 'true'");
+    assert_mentions(&project.exits(0, &["plan", "s.yaml"]).stderr, &["48 cores"]);
     assert_mentions(&project.run(2, &[]), &["48 cores"]);
 }
 

@@ -31,7 +31,7 @@ fn a_gather_sees_old_and_new_results_together() {
     let project = Project::new(SQUARES);
     project.run(0, &[]);
     project.edit("1..2", "1..3");
-    assert_mentions(&project.run(2, &[]), &["1 result", "needs"]);
+    assert_mentions(&project.run(2, &[]), &["1 result of `gather`", "needs"]);
     project.run(0, &["--stale", "rerun"]);
     assert_eq!(gathered(&project), "base,power,y\n2,1,2\n2,2,4\n2,3,8\n3,1,3\n3,2,9\n3,3,27\n");
     assert_eq!(runs_of(&project), [2, 6, 2]);
