@@ -7,6 +7,7 @@ mod interrupting;
 mod pipelines;
 mod project;
 mod racing;
+mod released;
 mod resuming;
 mod running;
 mod simulating;
