@@ -211,7 +211,9 @@ impl Engine {
         let words = notice.words(&self.tasks.resource_names());
         match *notice {
             Notice::TriedElsewhere { .. } => self.tell(News::Note(words)),
-            Notice::AllFailing { .. } | Notice::Stranded { .. } => self.tell(News::Warning(words)),
+            Notice::AllFailing { .. } | Notice::Stranded { .. } | Notice::Overdue { .. } => {
+                self.tell(News::Warning(words))
+            }
             Notice::Restored(resource) => {
                 self.record_state(resource);
                 self.tell(News::Note(words));

@@ -32,7 +32,8 @@ impl Scheduler {
             (_, false) => REPLICA_LOST,
         };
         // Each attempt given up makes it likelier that the point is simply long.
-        let earlier = self.jobs[&task].history.as_ref().map_or(0, |history| history.stopped.len());
+        let earlier =
+            self.jobs[&task].history.as_ref().filter(|_| last == 0).map_or(0, |history| history.stopped.len());
         if f64::from(chance) >= hopeless / (1 + earlier * earlier) as f64 {
             return false;
         }
@@ -83,6 +84,7 @@ impl Scheduler {
         let work = Work::around(seconds / levels.median(), levels.doubt().hypot(0.08));
         let mut saved = f64::INFINITY;
         for &(resource, moment, elapsed) in &beaten {
+            let age = self.now - moment.start;
             let before = self.standing(task.step, resource).pace.at(moment, false);
             let learner = &mut self.steps[task.step.index()].learner;
             let risks = learner.risks();
@@ -90,8 +92,7 @@ impl Scheduler {
                 learner.count_straggler(elapsed > work.median() * before.median() * 1.5);
             }
             self.observe(task.step, resource, moment, Levels::evidence(&work.lifetime, elapsed, false, risks));
-            saved =
-                saved.min(self.time_to_go(&work, &before.with_luck(risks.stall), elapsed) - (self.now - moment.start));
+            saved = saved.min(self.time_to_go(&work, &before.with_luck(risks.stall), age) - age);
         }
         if winner.kind == Kind::Replica && saved.is_finite() {
             self.saved_seconds += saved.max(0.0);

@@ -88,6 +88,8 @@ impl Scheduler {
         };
         self.attempts.insert(attempt, record);
         let grounds = Grounds { choice, predicted };
+        // The one byte that stands for no reservation is the scheduler's own affair.
+        let share = Share { memory: if share.memory > 1 { share.memory } else { 0 }, ..share };
         self.orders.push(Order::Launch { attempt, task, resource: id, kind, share, grounds });
         attempt
     }

@@ -86,7 +86,7 @@ impl Scheduler {
         // A peak that was measured may pass what any resource has; the task still gets one try with all of that.
         let largest = self.memories[self.memories.len() - 1];
         job.history().outgrown =
-            Some(if job.share.memory < largest { outgrown.min(largest - 1) } else { outgrown }.max(1 << 20));
+            Some(if job.share.memory < largest { outgrown.min(largest - 1) } else { largest }.max(1 << 20));
         let reserved = self.reserve(&mut job, predicted);
         self.jobs.insert(task, job);
         match reserved {

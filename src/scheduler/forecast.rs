@@ -41,7 +41,8 @@ impl Scheduler {
             self.step_ids().filter(|&step| self.counts(step).pending + self.counts(step).running > 0).collect();
         let outlooks: Vec<Option<Outlook>> = left.iter().map(|&step| self.outlook(step, workload)).collect();
         if left.is_empty() {
-            return Some(Span { low: 0.0, median: 0.0, high: 0.0 });
+            let any_done = self.step_ids().any(|step| self.counts(step).done > 0);
+            return any_done.then_some(Span { low: 0.0, median: 0.0, high: 0.0 });
         }
         // A step that has never run is taken to be like one that has, with much doubt.
         let stand_in = Outlook { deviation: 1.5, runs: 0, ..*outlooks.iter().flatten().next()? };
@@ -59,7 +60,10 @@ impl Scheduler {
             fluid += seconds;
             // Its tasks' errors average out, but the description's own error is common to them all.
             let count = f64::from(counts.pending + counts.running);
-            let doubt = outlook.deviation * (1.0 / count + 1.0 / (outlook.runs as f64 + 1.0)).sqrt();
+            let doubt = outlook.deviation
+                * (1.0 / count.min((count / self.cores as f64).max(1.0) * 4.0)
+                    + 1.0 / (outlook.runs as f64 + 1.0).sqrt())
+                .sqrt();
             variance += doubt.powi(2) * count * outlook.seconds;
             tasks += count * outlook.seconds;
             let chain =
@@ -71,7 +75,19 @@ impl Scheduler {
         let critical = self.step_ids().map(|step| path[step.index()]).fold(0.0, f64::max);
         let median = fluid.max(critical).max(self.deal(&path));
         let spread = (1.2816 * (variance / tasks.max(1e-9) + 0.06f64.powi(2)).sqrt()).exp();
-        Some(Span { low: (median / spread) as f32, median: median as f32, high: (median * spread) as f32 })
+        let (low, high) = self.range_of_last().map_or((median / spread, median * spread), |(low, high)| {
+            let others = (fluid - self.running_load() / self.cores as f64).max(critical).clamp(0.0, median);
+            ((others / spread).max(low).min(median / spread), (median * spread).max(high))
+        });
+        Some(Span { low: low as f32, median: median as f32, high: high as f32 })
+    }
+
+    /// The range of the seconds left to the task that is due last, if it has outrun its prediction.
+    fn range_of_last(&self) -> Option<(f64, f64)> {
+        let (due, task) = self.dues.latest_first().next()?;
+        let (job, elapsed) = (&self.jobs[&task], self.live(task).first()?.elapsed);
+        let limit = job.demand.timeout.map_or(f64::INFINITY, |timeout| (timeout - elapsed).max(0.0));
+        (elapsed > 2.0 * job.first_guess?).then(|| ((elapsed / 10.0).min(limit), ((due - self.now) * 8.0).min(limit)))
     }
 
     fn speed(&self, id: StepId) -> f64 {
@@ -145,10 +161,15 @@ impl Scheduler {
             let elapsed = now - attempt.started?;
             let work = self.jobs.get(&attempt.task).and_then(|job| job.work.as_ref());
             let predicted = attempt.predicted.or(work.map(|work| work.span));
+            let reported = attempt.watch.as_ref().is_some_and(|watch| watch.latest.progress.is_some());
             Some(Running {
                 attempt: id,
                 predicted,
-                progress: self.progress(id).map(|progress| progress.share as f32),
+                // Inferred progress that has stopped moving was only the work of starting up.
+                progress: self
+                    .progress(id)
+                    .filter(|_| reported || self.silence(id) == 0.0)
+                    .map(|progress| progress.share as f32),
                 overdue: self.liveliness(id) < 0.1
                     || predicted.is_some_and(|span| elapsed > f64::from(span.high) * 1.2 + 0.1),
             })

@@ -169,7 +169,7 @@ impl Learner {
         Risks {
             stall: rate(self.stalls, USUAL_RISK, self.summary.count),
 
-            surprise: rate(self.surprises, USUAL_RISK, self.finished),
+            surprise: rate(self.surprises, USUAL_RISK, self.finished).max(0.015),
         }
     }
 

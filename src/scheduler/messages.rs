@@ -93,6 +93,9 @@ impl Failure {
             Failure::FitsNowhere { needs, largest } if needs.gpus > largest.gpus => {
                 format!("it needs {} GPUs, and no resource has more than {}", needs.gpus, largest.gpus)
             }
+            Failure::FitsNowhere { needs, largest } if needs.memory == largest.memory + 1 => {
+                format!("it ran out of memory with all {} of the largest resource", ByteSize(largest.memory))
+            }
             Failure::FitsNowhere { needs, largest } if needs.memory > largest.memory => format!(
                 "it needs at least {} of memory, and the largest resource has {}",
                 ByteSize(needs.memory),
@@ -131,6 +134,13 @@ pub enum Notice {
     Stranded {
         tasks: u64,
     },
+    /// An attempt that cannot be replicated and has no timeout is far overdue. Told once for each step.
+    Overdue {
+        task: Task,
+        resource: ResourceId,
+        elapsed: f32,
+        expected: f32,
+    },
 }
 
 impl Notice {
@@ -145,6 +155,13 @@ impl Notice {
             Notice::Distrusted(resource) => format!(
                 "resource {} failed every task in an earlier run, and gets no work until it passes a test",
                 name(resource)
+            ),
+            Notice::Overdue { resource, elapsed, expected, .. } => format!(
+                "a task on {} has run for {} where {} was expected, and may be hung; \
+                 `status` shows it, and `timeout` or `pure: true` would get past it",
+                name(resource),
+                Seconds((*elapsed).into()),
+                Seconds((*expected).into())
             ),
             Notice::Restored(resource) => format!("resource {} works again", name(resource)),
             Notice::TriedElsewhere { resource, .. } => format!(

@@ -119,6 +119,7 @@ impl Scheduler {
             downstream: 0.0,
             outlook: None,
             on_time: false,
+            warned: false,
             stragglers: 0,
             missed_seconds: 0.0,
         };

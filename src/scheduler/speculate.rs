@@ -4,7 +4,7 @@ use super::monitor::{Live, SHORTEST_PAUSE};
 use super::odds::Odds;
 use super::select::ALIKE;
 use super::state::*;
-use super::{Order, Scheduler};
+use super::{Notice, Order, Scheduler};
 use crate::behaviour::pace::{JITTER, Moment};
 use crate::facts::*;
 
@@ -15,7 +15,7 @@ const SURE_EARLY: f64 = 0.6;
 const SURE_LATE: f64 = 0.3;
 /// How likely an attempt must be to hold up the end for its replica to take an idle slot: at first, once replicas have
 /// been winning, when there is no sound prediction, and where the replica would share its resource.
-const GAMBLE: f64 = 0.2;
+const GAMBLE: f64 = 0.35;
 const GAMBLE_PROVEN: f64 = 0.08;
 const GAMBLE_BLIND: f64 = 0.02;
 const GAMBLE_SAME_RESOURCE: f64 = 0.35;
@@ -64,7 +64,10 @@ impl Scheduler {
         self.learn_from_overdue(task, &live[0], &odds);
 
         let case = target.map(|target| self.case(task, &live, &odds, target));
-        let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * 50.0);
+        let timeout =
+            self.jobs[&task].demand.timeout.map_or(f64::INFINITY, |timeout| timeout - live[live.len() - 1].elapsed);
+        let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * 50.0).min(timeout.max(0.0));
+        self.warn_of_hang(task, &live[0]);
         match (&case, target) {
             (Some(case), Some(target)) if case.urgent && self.may_replicate(task.step) => {
                 self.expect(task, Some((case.seconds.min(remaining), target)));
@@ -77,6 +80,20 @@ impl Scheduler {
         let haste = if self.backlog() > 10.0 * odds.work(0.9) { 0.3 } else { 0.1 };
         let pause = (haste * youngest.max(odds.work(0.1).min(remaining))).max(SHORTEST_PAUSE);
         self.review_at(task, self.now + pause);
+    }
+
+    /// Says once for each step that an attempt which nothing will ever end seems to hang.
+    fn warn_of_hang(&mut self, task: Task, attempt: &Live) {
+        let job = &self.jobs[&task];
+        let Some(expected) = job.first_guess.filter(|_| job.demand.timeout.is_none() && !self.may_replicate(task.step))
+        else {
+            return;
+        };
+        let late = job.work.as_ref().is_some_and(|work| attempt.elapsed > 10.0 * work.high().min(2.0 * expected) + 5.0);
+        if late && !std::mem::replace(&mut self.steps[task.step.index()].warned, true) {
+            let (elapsed, expected) = (attempt.elapsed as f32, expected as f32);
+            self.orders.push(Order::Tell(Notice::Overdue { task, resource: attempt.resource, elapsed, expected }));
+        }
     }
 
     /// Lists a task among those that deserve a replica, or says why it gets none.

@@ -68,6 +68,8 @@ pub struct Step {
     pub outlook: Option<super::forecast::Outlook>,
     /// An attempt of this run has kept to its prediction, so a late one is not just a program that has changed.
     pub on_time: bool,
+    /// The user has been told of an attempt that seems to hang.
+    pub warned: bool,
     pub stragglers: u32,
     pub missed_seconds: f64,
 }

@@ -83,23 +83,29 @@ impl Scheduler {
     pub(super) fn close_trial(&mut self, task: Task, succeeded: bool) {
         let Some(history) = self.job(task).history.as_mut() else { return };
         let (trial, failures) = (history.trial.take(), history.failures.clone());
+        // A task that fails in two different ways says nothing of either failure.
+        let followed = |mishap: &Mishap| {
+            failures.iter().any(|other| other.cause == mishap.cause && other.resource != mishap.resource)
+        };
         let Step { causes, standings, .. } = &mut self.steps[task.step.index()];
         if let Some(trial) = trial {
             standings[trial.resource.index()].health.trials -= 1;
             causes.fruitless -= u32::from(succeeded);
             causes.kinds.entry(trial.cause).and_modify(|cause| {
                 cause.trials -= 1;
-                *(if succeeded { &mut cause.refuted } else { &mut cause.confirmed }) += 1;
+                cause.refuted += u32::from(succeeded);
+                cause.confirmed += u32::from(!succeeded && followed(&trial));
             });
         }
         for mishap in &failures {
+            let barren = self.is_barren(task.step, mishap.resource);
             let health = &mut self.standing_mut(task.step, mishap.resource).health;
             if succeeded {
                 health.refuted += u32::from(health.streak.iter().any(|other| other.attempt == mishap.attempt));
                 if self.is_local(task.step, mishap.cause) && trial.is_some() {
                     self.orders.push(Order::Blame { attempt: mishap.attempt, fault: Fault::Resource });
                 }
-            } else if trial.is_some() && !health.is_shut() && health.refuted == 0 {
+            } else if trial.is_some() && followed(mishap) && !barren && !health.is_shut() && health.refuted == 0 {
                 health.streak.retain(|other| other.cause != mishap.cause);
                 if health.streak.len() < 2 {
                     self.reopen(task.step, mishap.resource);
@@ -112,6 +118,11 @@ impl Scheduler {
         if trial.is_some() {
             self.settle_step(task.step);
         }
+    }
+
+    /// Whether a resource has done nothing but fail at a step that succeeds elsewhere.
+    fn is_barren(&self, step: StepId, resource: ResourceId) -> bool {
+        self.standing(step, resource).health.successes == 0 && self.steps[step.index()].causes.successes > 0
     }
 
     /// Whether a kind of failure has been seen on few resources, and has mostly not followed its tasks elsewhere.
@@ -179,15 +190,24 @@ impl Scheduler {
         let novel =
             kind.confirmed + kind.refuted + kind.trials < 2 && causes.fruitless < 5 + causes.failures / 16 && !dear();
         let accused = health.gate == Gate::Paused && (health.trials < 2 || health.refuted > 0);
-        let unexplained = last_word && !cleared && kind.refuted > kind.confirmed;
+
+        let doubted = kind.refuted > kind.confirmed || health.refuted > 0 || self.is_barren(task.step, resource);
+        let unexplained = last_word && !cleared && doubted;
         if novel || accused || unexplained || self.is_local(task.step, cause) {
             return Verdict::Try;
         }
-        if kind.trials > 0 || health.trials > 0 {
+        // Until something succeeds, the attempts that began at about the same time may be the first to.
+        let contemporary = |other: &Resource| {
+            other.attempts.first().is_some_and(|first| first.0 < mishap.attempt.0 + 4 * self.cores as u64)
+        };
+        let too_early = causes.successes == 0 && self.resources.iter().any(contemporary);
+        if kind.trials > 0 || health.trials > 0 || too_early {
             return Verdict::Wait;
         }
-        let common = causes.failures > 2 * causes.successes && health.streak.len() < 2 && kind.confirmed > 0;
-        let hopeless = causes.successes == 0 && !self.has_clean_witness(task);
+        let common =
+            causes.failures > 2 * causes.successes && health.streak.len() < 2 && kind.confirmed > 0 && !doubted;
+
+        let hopeless = causes.successes == 0 && causes.failures >= 20 && !self.has_clean_witness(task);
         if cleared || common || hopeless || last_word { Verdict::Fail } else { Verdict::Wait }
     }
 }

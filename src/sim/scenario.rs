@@ -40,6 +40,8 @@ pub struct Scenario {
     pub noise: f64,
     /// The seconds that starting a process adds to each attempt.
     pub startup: f64,
+    /// Failures print nothing, so a black hole's look like those of bad points.
+    pub mute_failures: bool,
     pub signs: Visible,
     pub wire: Wire,
     pub seed: u64,
@@ -113,6 +115,7 @@ impl Scenario {
             stalls: 0.0,
             noise: 0.0,
             startup: 0.0,
+            mute_failures: false,
             signs: Visible::Nothing,
             wire: Wire::default(),
             seed,

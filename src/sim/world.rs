@@ -222,7 +222,11 @@ impl World<'_> {
             process.start = self.now;
             process.seconds += self.scenario.startup + process.work * self.scenario.delay(process.task, id, self.now);
             if host.black_hole.is_some_and(|from| self.now >= from) {
-                (process.exit, process.cause, process.seconds) = (Exit::Code(127), BLACK_HOLE, FAILING_SECONDS);
+                (process.exit, process.cause, process.seconds) = (
+                    Exit::Code(127),
+                    if self.scenario.mute_failures { BAD_POINT } else { BLACK_HOLE },
+                    FAILING_SECONDS,
+                );
             } else if process.peak_memory > spare {
                 (process.exit, process.peak_memory, process.seconds) = (Exit::OutOfMemory, spare, process.work / 4.0);
             } else if let Some(timeout) = process.timeout.filter(|&timeout| process.seconds > timeout) {

@@ -157,3 +157,21 @@ fn a_trial_on_a_slow_or_hung_resource_does_not_hold_up_the_end() {
         assert!(story.summary.failed == 1 && story.seconds() < 22.0, "seed {seed}: {:?}", story.summary);
     }
 }
+
+#[test]
+fn bad_points_do_not_cover_for_a_black_hole() {
+    for seed in 0..std::env::var("SEEDS").map_or(96, |seeds| seeds.parse().unwrap()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (count, one_in, pure) = ([12, 40][random.usize(..2)], random.u32(2..8), random.bool());
+        let cores: Vec<u32> = (0..random.u32(2..4)).map(|_| random.u32(1..5)).collect();
+        let mut points = some_bad(count, |index| index % one_in == 1);
+        let bad_seconds = [0.002, 0.05][random.usize(..2)];
+        points.iter_mut().filter(|point| point.bad).for_each(|point| point.seconds = bad_seconds);
+        let good = points.iter().filter(|point| !point.bad).count() as u64;
+        let mut trial = Trial::new(points, &cores);
+        trial.scenario.hosts[random.usize(..cores.len())].black_hole = Some(0.0);
+        (trial.scenario.seed, trial.scenario.steps[0].pure, trial.scenario.mute_failures) = (seed, pure, random.bool());
+        let story = trial.run();
+        assert_eq!(story.summary.done, good, "seed {seed}: {:?}", story.summary);
+    }
+}

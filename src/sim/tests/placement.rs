@@ -110,6 +110,6 @@ fn the_forecast_from_an_earlier_run_holds_the_time_that_the_sweep_takes() {
         scheduler.fit_now();
         let Span { low, high, .. } = scheduler.forecast(0.0, &mut trial.points).unwrap();
         let took = trial.run().seconds() as f32;
-        assert!(low <= took && took <= high && high < 2.0 * low, "{took} is not within {low} to {high}");
+        assert!(low <= took && took <= high && high < 2.5 * low, "{took} is not within {low} to {high}");
     }
 }

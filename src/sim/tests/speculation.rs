@@ -88,6 +88,15 @@ fn a_hang_is_seen_from_its_silence_on_a_single_resource() {
 }
 
 #[test]
+fn a_hang_that_nothing_can_end_is_pointed_out_once() {
+    let mut trial = Trial::new(vec![point(1.0); 20], &[2]);
+    (trial.scenario.steps[0].pure, trial.scenario.policy.order) = (false, TaskOrder::Listed);
+    trial.points.0[0][12].hangs_once = true;
+    let summary = trial.scenario.run(&mut trial.points);
+    assert!(summary.seconds.is_none() && matches!(summary.notices[..], [Notice::Overdue { .. }]), "{summary:?}");
+}
+
+#[test]
 fn a_failed_replica_does_not_fail_its_task() {
     let mut trial = Trial::new([point(10.0)], &[1, 1]);
     trial.scenario.hosts[1].black_hole = Some(0.0);
