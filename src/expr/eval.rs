@@ -7,6 +7,7 @@ use compact_str::{CompactString, ToCompactString, format_compact};
 
 use super::error::{Error, Span, excerpt};
 use super::number::Number;
+use super::small::Small;
 use super::tree::{Comparison, Kind, Node, Operator};
 use super::{Scope, Value};
 
@@ -148,20 +149,9 @@ impl Node {
         })
     }
 
-    /// The common case of a filter, several times faster than `eval`. `None` leaves the answer to `eval`.
-    #[inline]
-    fn small_integer<S: Scope + ?Sized>(&self, scope: &S) -> Option<i64> {
-        match &self.kind {
-            Kind::Literal(value) => value.small_integer(),
-            Kind::Name(slot, _) => scope.value(*slot)?.small_integer(),
-            Kind::Arithmetic(operator, operands) => small_arithmetic(*operator, operands, scope),
-            _ => None,
-        }
-    }
-
     #[inline]
     fn compare<S: Scope + ?Sized>(&self, comparison: Comparison, other: &Self, scope: &S) -> Evaluated<bool> {
-        let ordering = match self.small_integer(scope).and_then(|left| Some(left.cmp(&other.small_integer(scope)?))) {
+        let ordering = match Small::of(self, scope).and_then(|left| left.compare(Small::of(other, scope)?)) {
             Some(ordering) => ordering,
             None => {
                 let (left, right) = ((self, &self.eval(scope)?), (other, &other.eval(scope)?));
@@ -220,19 +210,6 @@ pub fn finite<'a>(number: Number, span: &Span) -> Evaluated<Datum<'a>> {
     match number {
         Number::Rounded(x) if !x.is_finite() => Err(Error::new(span, "the result is not a finite number").into()),
         _ => Ok(Datum::Number(number)),
-    }
-}
-
-fn small_arithmetic<S: Scope + ?Sized>(operator: Operator, operands: &[Node; 2], scope: &S) -> Option<i64> {
-    let (a, b) = (operands[0].small_integer(scope)?, operands[1].small_integer(scope)?);
-    match operator {
-        Operator::Add => a.checked_add(b),
-        Operator::Subtract => a.checked_sub(b),
-        Operator::Multiply => a.checked_mul(b),
-        Operator::FloorDivide if b > 0 => Some(a.div_euclid(b)),
-        Operator::Remainder if b > 0 => Some(a.rem_euclid(b)),
-        Operator::Power => a.checked_pow(b.try_into().ok()?),
-        _ => None,
     }
 }
 

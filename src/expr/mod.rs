@@ -11,6 +11,7 @@ mod parse;
 mod placeholder;
 mod sequence;
 mod shell;
+mod small;
 mod template;
 #[cfg(test)]
 mod tests;

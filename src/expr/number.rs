@@ -11,7 +11,7 @@ const PRINTED_DIGITS: usize = 15;
 const NOISE: f64 = 5e-15;
 /// Keeps exact numbers within the range of floating point.
 const MAX_EXPONENT: i32 = 260;
-static POWERS_OF_TEN: [i128; 39] = {
+pub static POWERS_OF_TEN: [i128; 39] = {
     let (mut powers, mut at) = ([1; 39], 1);
     while at < powers.len() {
         powers[at] = powers[at - 1] * 10;

@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use compact_str::{CompactString, ToCompactString};
 
 use super::number::Number;
+use super::small::Small;
 
 /// Two values are equal when they are spelled alike.
 #[derive(Clone)]
@@ -90,9 +91,9 @@ impl Value {
     }
 
     #[inline]
-    pub(super) fn small_integer(&self) -> Option<i64> {
+    pub(super) fn small(&self) -> Option<Small> {
         match self.meaning {
-            Meaning::Decimal { digits, exponent: 0 } => Some(digits),
+            Meaning::Decimal { digits, exponent } => Some(Small { digits, exponent }),
             _ => None,
         }
     }
