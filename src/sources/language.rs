@@ -55,7 +55,7 @@ static SYNTAXES: [Syntax; 14] = [
     syntax("java scala kt", "", "//", &[], &[".java", ".scala", ".kt"]),
     syntax("hs", "runghc", "--", &["import"], &[".hs"]),
     syntax("do ado", "", "//", &["do", "run", "include"], &[".do"]),
-    syntax("awk sed tcl gp gnuplot php sage", "tclsh gnuplot php", "#", &["include"], &[]),
+    syntax("awk sed tcl gp gnuplot php sage", "awk gawk tclsh gnuplot php", "#", &["include"], &[]),
     syntax("sql wl wls sas", "wolframscript", "--", &[], &[]),
 ];
 
@@ -63,7 +63,8 @@ static SYNTAXES: [Syntax; 14] = [
 const DATA: &str = "csv tsv txt json jsonl yaml yml toml log npy npz h5 nc pt pkl parquet gz zip png jpg wav fa fq bam";
 
 fn listed(list: &str, word: &str) -> bool {
-    !word.is_empty() && list.split(' ').any(|item| item.eq_ignore_ascii_case(word))
+    !word.is_empty()
+        && list.as_bytes().split(|&byte| byte == b' ').any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn extension(path: &str) -> &str {

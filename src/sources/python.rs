@@ -18,6 +18,13 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     // A string that stands alone is documentation.
     for Statement { code, strings } in statements.iter().filter(|statement| statement.code.trim().len() > 1) {
         imports(code, note);
+        if is_message(code) {
+            continue;
+        }
+        // `from package import *` imports the modules that are listed there.
+        if code.starts_with("__all__") {
+            strings.iter().for_each(|name| note(Mention::Module(format_compact!(".{name}"))));
+        }
         let computed = ["import_module(", "__import__(", "run_module("].iter().any(|call| code.contains(call));
         if computed {
             note(Mention::ComputedImport);
@@ -48,6 +55,14 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
         }
         note(Mention::Path(joined.into()));
     }
+}
+
+/// Whether a statement only tells people something, as in `print("now run plot.py")`.
+fn is_message(code: &str) -> bool {
+    let starts = ["print(", "raise ", "logging.", "logger.", "warnings.warn(", "sys.exit("];
+    starts.iter().any(|start| code.trim_start().starts_with(start))
+        && code.matches('(').count() == 1
+        && !code.replace("file=sys.", "").contains("file=")
 }
 
 /// `import a.b as c, d` and `from .a import b, c`, wherever they stand in a line.

@@ -22,6 +22,8 @@ pub struct Search<'a> {
     pub files: IndexSet<Source, FxBuildHasher>,
     /// Where later paths and modules are looked for.
     pub folders: Vec<String>,
+    /// How many of those the command gave.
+    given_folders: usize,
     /// Python looks beside the script that was started, which may be any file found so far outside a package.
     homes: IndexSet<String, FxBuildHasher>,
     /// How many of the files have added their folder to `homes`.
@@ -33,7 +35,15 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(shelf: &'a mut Shelf, Seeds { files, folders }: Seeds) -> Self {
         let (homes, providers) = Default::default();
-        Self { shelf, files: files.into_iter().collect(), folders, homes, homed: 0, providers }
+        Self {
+            shelf,
+            files: files.into_iter().collect(),
+            given_folders: folders.len(),
+            folders,
+            homes,
+            homed: 0,
+            providers,
+        }
     }
 
     pub fn finish(self) -> Seeds {
@@ -50,8 +60,14 @@ impl<'a> Search<'a> {
         let (known, mut bases) = (self.files.len(), self.folders.clone());
         bases.extend(file.and_then(|file| ancestors(file).next()).filter(|home| !home.is_empty()).map(String::from));
         let bases = || bases.iter().map(String::as_str).chain([""]);
+        // Any word in a Python string may name a program, but not one that is sought along `sys.path`.
+        let is_python = file.is_some_and(|file| file.ends_with(".py"));
+        let is_word = |path: &str| is_python && !path.starts_with("./") && Language::of_name(path).is_none();
+        let (given, added) = (self.given_folders, self.folders.len());
+        let near = || bases().take(given).chain(bases().skip(added));
         for mention in mentions {
             match mention {
+                Mention::Path(path) if added > given && is_word(path) => self.find_path(path, None, file, near()),
                 Mention::Path(path) => self.find_path(path, None, file, bases()),
                 Mention::Script(path, language) => self.find_path(path, Some(*language), file, bases()),
                 Mention::Module(name) => self.find_module(name, file),

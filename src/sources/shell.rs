@@ -64,8 +64,8 @@ fn without_variables(word: &str) -> &str {
 
 pub fn scan_words(line: &str, note: &mut dyn FnMut(Mention)) {
     const SEPARATORS: &[u8] = b" \t\r\n\"'`;&|()<>=:,\\";
-    let (mut previous, mut start, mut redirected, mut notebooks) = ("", 0, false, 0);
-    for (at, byte) in line.bytes().chain([b' ']).enumerate() {
+    let (mut previous, mut start, mut redirected, mut command) = ("", 0, false, Command::default());
+    for (at, byte) in line.bytes().chain([b';']).enumerate() {
         if byte.is_ascii_alphanumeric() || !SEPARATORS.contains(&byte) {
             continue;
         }
@@ -75,21 +75,59 @@ pub fn scan_words(line: &str, note: &mut dyn FnMut(Mention)) {
             let continues = line[..start].trim_end_matches('"').ends_with([')', '`'])
                 || previous.starts_with('$') && line[..start].ends_with('"');
             let path = without_variables(if continues { word.trim_start_matches('/') } else { word });
-            // A second notebook is where papermill writes.
-            notebooks += usize::from(word.ends_with(".ipynb"));
-            if std::mem::take(&mut redirected) || notebooks > 1 && word.ends_with(".ipynb") {
+            if std::mem::take(&mut redirected) {
                 note(Mention::Output(path.into()));
-            } else {
+            } else if !(byte == b'>' && word.len() == 1) {
                 classify(previous, path, note);
+                command.add(path, note);
             }
-            // Each folder of `PATH=a:b` follows the variable's name.
-            previous = if byte == b':' && previous.ends_with("PATH") { previous } else { word };
+            // Each folder of `PATH=a:b` follows the variable's name, and the script of `python -u a` its interpreter.
+            let is_switch = matches!(word.as_bytes(), [b'-', letter] if !b"cmosCI".contains(letter));
+            if !(byte == b':' && previous.ends_with("PATH")
+                || is_switch && Language::of_interpreter(previous).is_some())
+            {
+                previous = word;
+            }
         }
         redirected |= byte == b'>' && !line[..at].ends_with(['-', '=']);
         if matches!(byte, b';' | b'&' | b'|') {
-            (previous, redirected, notebooks) = ("", false, 0);
+            std::mem::take(&mut command).finish(note);
+            (previous, redirected) = ("", false);
         }
         start = at + 1;
+    }
+}
+
+/// Tells what a simple command writes without saying so with `>` or `-o`.
+#[derive(Default)]
+struct Command<'a> {
+    program: &'a str,
+    last: &'a str,
+    has_notebook: bool,
+}
+
+impl<'a> Command<'a> {
+    fn add(&mut self, word: &'a str, note: &mut dyn FnMut(Mention)) {
+        // A second notebook is where papermill writes.
+        let is_result = word.ends_with(".ipynb") && std::mem::replace(&mut self.has_notebook, true);
+        let is_target = self.program == "make" && self.last != "-f" && Language::of_name(word).is_none();
+        if is_result || is_target {
+            note(Mention::Output(word.into()));
+        }
+        if self.program.is_empty() {
+            self.program = word;
+        }
+        self.last = word;
+    }
+
+    fn finish(self, note: &mut dyn FnMut(Mention)) {
+        match self.program {
+            "cp" | "mv" | "ln" => note(Mention::Output(self.last.into())),
+            "cc" | "c++" | "gcc" | "g++" | "clang" | "clang++" | "gfortran" | "nvcc" => {
+                note(Mention::Output("a.out".into()));
+            }
+            _ => {}
+        }
     }
 }
 
@@ -123,6 +161,12 @@ fn classify(previous: &str, word: &str, note: &mut dyn FnMut(Mention)) {
             note(
                 language.map_or_else(|| Mention::Path(word.into()), |language| Mention::Script(word.into(), language)),
             );
+        }
+    }
+    // A makefile often names only the objects, and leaves their sources to a rule.
+    if let Some(stem) = word.strip_suffix(".o") {
+        for extension in ["c", "cc", "cpp", "cxx", "cu", "f", "F", "f90", "F90"] {
+            note(Mention::Path(format_compact!("{stem}.{extension}")));
         }
     }
     // `steps/$name.sh` may be any of them.

@@ -52,6 +52,7 @@ fn a_command_names_scripts_in_many_ways() {
     }
     finds("python 'my code/a b.py'", &[("my code/a b.py", "")], &[]);
     finds("bash job; . ./settings", &[("job", "echo"), ("settings", "a=1")], &[]);
+    finds("python3 -u a in; awk -f b in", &[("a", "import m"), ("m.py", ""), ("b", "")], &["in"]);
     finds("./prog data", &[("prog", "\x7fELF plot.py")], &["data", "plot.py"]);
     finds("./tool", &[("tool", "#!/usr/bin/env python3\nimport a"), ("a.py", "")], &[]);
 }
@@ -81,6 +82,7 @@ fn python_imports_are_followed_through_packages() {
         ("pkg/d.py", ""),
     ];
     finds("python main.py", &sources, &["plot.py", "pkg/unused.py", "pkg/deep/json.py", "thing.py"]);
+    finds("python -c 'from p import *'", &[("p/__init__.py", "__all__ = ['m']"), ("p/m.py", "")], &["p/n.py"]);
     finds("python -m pkg", &[("pkg/__init__.py", ""), ("pkg/__main__.py", "")], &["pkg/other.py"]);
     finds("python sub/x.py", &[("sub/x.py", "import util"), ("sub/util.py", "")], &["util.py"]);
     finds(
@@ -122,7 +124,12 @@ fn modules_that_configuration_names_are_followed() {
 }
 
 #[test]
-fn a_script_that_python_writes_is_not_its_source() {
+fn what_a_task_writes_or_only_speaks_of_is_not_its_source() {
+    finds("cp t.sh c.sh 2>&1; sed -i s/a/b/ c.sh; sh c.sh", &[("t.sh", "")], &["c.sh"]);
+    finds("python x.py", &[("x.py", "print('see plot.py')\nprint(run('./a.sh'))"), ("a.sh", "")], &["plot.py"]);
+    let files = [("Makefile", "p: p.o"), ("p.c", ""), ("p", "\x7fELF"), ("a.out", "\x7fELF")];
+    assert_eq!(paths(&project(&files).1.sources("make p N=1 && ./p").unwrap()), ["Makefile", "p.c"]);
+    assert_eq!(paths(&project(&files).1.sources("cc p.c\n./a.out").unwrap()), ["p.c"]);
     finds("python x.py", &[("x.py", "with open('job.sh', 'w') as f: f.write(s)\nrun('sh job.sh')")], &["job.sh"]);
 }
 
