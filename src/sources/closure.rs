@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::folder::{Folder, ancestors};
-use super::language::Language;
+use super::language::{self, Language};
 use super::mentions::{self, Mention};
 use super::search::{Search, Source};
 use super::shelf::Shelf;
@@ -98,7 +98,22 @@ impl Finder {
         self.closures.entry(seeds.clone()).or_insert(Arc::new(closure)).clone()
     }
 
+    /// The names of the programs that the command's own scripts and makefile may build. Such a program is a result;
+    /// as a source it would make the task that rebuilt it stale.
+    fn built_by(&mut self, seeds: &Seeds) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for source in &seeds.files {
+            names.extend(self.shelf.mentions_in(source).iter().filter_map(|mention| match mention {
+                Mention::Output(path) => Some(file_name(path).to_owned()),
+                Mention::Path(path) if language::is_makefile(&source.0) => Some(file_name(path).to_owned()),
+                _ => None,
+            }));
+        }
+        names
+    }
+
     fn discover(&mut self, seeds: Seeds) -> Closure {
+        let built = self.built_by(&seeds);
         let (mut search, mut computes) = (Search::new(&mut self.shelf, seeds), false);
         // A folder that one file puts on the search path serves the files that were read before it too.
         let mut folders_tried = None;
@@ -111,11 +126,16 @@ impl Finder {
                 next += 1;
             }
         }
-        let found = search.finish();
+        let mut found = search.finish();
+        found.files.retain(|(path, language)| *language != Language::Binary || !built.contains(file_name(path)));
         let code = found.files.iter().filter(|(_, language)| *language != Language::Binary);
         let homes = code.filter_map(|(path, _)| ancestors(path).next());
         let folders: BTreeSet<&str> = homes.chain(found.folders.iter().map(String::as_str)).chain([""]).collect();
         let computed_imports = computes.then(|| folders.into_iter().map(str::to_owned).collect());
         Closure { files: found.files.into_iter().map(|(path, _)| path).collect(), computed_imports }
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

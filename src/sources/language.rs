@@ -75,6 +75,10 @@ pub fn is_data(path: &str) -> bool {
     listed(DATA, extension(path))
 }
 
+pub fn is_makefile(path: &str) -> bool {
+    ["Makefile", "makefile"].iter().any(|name| path.ends_with(name))
+}
+
 impl Language {
     pub fn of_name(path: &str) -> Option<Self> {
         match extension(path) {
@@ -83,7 +87,7 @@ impl Language {
             "ipynb" => Some(Self::Notebook),
             "jar" | "class" | "so" | "mexa64" | "wasm" | "pyz" => Some(Self::Binary),
             "" if path.ends_with("Snakefile") => Some(Self::Python),
-            "" => ["Makefile", "makefile"].iter().any(|name| path.ends_with(name)).then_some(Self::Shell),
+            "" => is_makefile(path).then_some(Self::Shell),
             other => SYNTAXES.iter().chain([&MATLAB]).find(|syntax| listed(syntax.extensions, other)).map(Self::Other),
         }
     }

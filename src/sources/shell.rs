@@ -109,9 +109,7 @@ struct Command<'a> {
 impl<'a> Command<'a> {
     fn add(&mut self, word: &'a str, note: &mut dyn FnMut(Mention)) {
         // A second notebook is where papermill writes.
-        let is_result = word.ends_with(".ipynb") && std::mem::replace(&mut self.has_notebook, true);
-        let is_target = self.program == "make" && self.last != "-f" && Language::of_name(word).is_none();
-        if is_result || is_target {
+        if word.ends_with(".ipynb") && std::mem::replace(&mut self.has_notebook, true) {
             note(Mention::Output(word.into()));
         }
         if self.program.is_empty() {

@@ -127,8 +127,9 @@ fn modules_that_configuration_names_are_followed() {
 fn what_a_task_writes_or_only_speaks_of_is_not_its_source() {
     finds("cp t.sh c.sh 2>&1; sed -i s/a/b/ c.sh; sh c.sh", &[("t.sh", "")], &["c.sh"]);
     finds("python x.py", &[("x.py", "print('see plot.py')\nprint(run('./a.sh'))"), ("a.sh", "")], &["plot.py"]);
-    let files = [("Makefile", "p: p.o"), ("p.c", ""), ("p", "\x7fELF"), ("a.out", "\x7fELF")];
-    assert_eq!(paths(&project(&files).1.sources("make p N=1 && ./p").unwrap()), ["Makefile", "p.c"]);
+    let files = [("Makefile", "p: p.o"), ("b.sh", "cc p.c -o p"), ("p.c", ""), ("p", "\x7fELF"), ("a.out", "\x7fELF")];
+    assert_eq!(paths(&project(&files).1.sources("make N=1 && ./p").unwrap()), ["Makefile", "p.c"]);
+    assert_eq!(paths(&project(&files).1.sources("sh b.sh; ./p").unwrap()), ["b.sh", "p.c"]);
     assert_eq!(paths(&project(&files).1.sources("cc p.c\n./a.out").unwrap()), ["p.c"]);
     finds("python x.py", &[("x.py", "with open('job.sh', 'w') as f: f.write(s)\nrun('sh job.sh')")], &["job.sh"]);
 }
