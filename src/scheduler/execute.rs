@@ -46,6 +46,8 @@ impl Scheduler {
         self.book(attempt, Attempt { predicted, ..Attempt::new(task, id, kind, share, self.now) });
         self.send_files(task, id);
         let grounds = Grounds { choice, predicted };
+        // The one byte that stands for no reservation is the scheduler's own affair.
+        let share = Share { memory: if share.memory > 1 { share.memory } else { 0 }, ..share };
         self.orders.push(Order::Launch { attempt, task, resource: id, kind, share, grounds });
         attempt
     }

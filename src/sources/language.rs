@@ -55,7 +55,7 @@ static SYNTAXES: [Syntax; 14] = [
     syntax("java scala kt", "", "//", &[], &[".java", ".scala", ".kt"]),
     syntax("hs", "runghc", "--", &["import"], &[".hs"]),
     syntax("do ado", "", "//", &["do", "run", "include"], &[".do"]),
-    syntax("awk sed tcl gp gnuplot php sage", "tclsh gnuplot php", "#", &["include"], &[]),
+    syntax("awk sed tcl gp gnuplot php sage", "awk gawk tclsh gnuplot php", "#", &["include"], &[]),
     syntax("sql wl wls sas", "wolframscript", "--", &[], &[]),
 ];
 
@@ -63,7 +63,8 @@ static SYNTAXES: [Syntax; 14] = [
 const DATA: &str = "csv tsv txt json jsonl yaml yml toml log npy npz h5 nc pt pkl parquet gz zip png jpg wav fa fq bam";
 
 fn listed(list: &str, word: &str) -> bool {
-    !word.is_empty() && list.split(' ').any(|item| item.eq_ignore_ascii_case(word))
+    !word.is_empty()
+        && list.as_bytes().split(|&byte| byte == b' ').any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn extension(path: &str) -> &str {
@@ -74,6 +75,10 @@ pub fn is_data(path: &str) -> bool {
     listed(DATA, extension(path))
 }
 
+pub fn is_makefile(path: &str) -> bool {
+    ["Makefile", "makefile"].iter().any(|name| path.ends_with(name))
+}
+
 impl Language {
     pub fn of_name(path: &str) -> Option<Self> {
         match extension(path) {
@@ -82,7 +87,7 @@ impl Language {
             "ipynb" => Some(Self::Notebook),
             "jar" | "class" | "so" | "mexa64" | "wasm" | "pyz" => Some(Self::Binary),
             "" if path.ends_with("Snakefile") => Some(Self::Python),
-            "" => ["Makefile", "makefile"].iter().any(|name| path.ends_with(name)).then_some(Self::Shell),
+            "" => is_makefile(path).then_some(Self::Shell),
             other => SYNTAXES.iter().chain([&MATLAB]).find(|syntax| listed(syntax.extensions, other)).map(Self::Other),
         }
     }
