@@ -1,6 +1,7 @@
 //! Sweeps on other hosts. Most reach a pretend host through `via`; those of `ssh` need root and OpenSSH, and are
 //! ignored unless asked for.
 
+mod data;
 mod faults;
 mod host;
 #[allow(dead_code, reason = "the local sweeps use the rest")]
