@@ -19,6 +19,8 @@ pub struct Charge {
     pub end: Option<Report>,
     /// Its log has been sent up to this offset of its agent's pack.
     pub offset: u64,
+    /// For how many ticks its end, as one that was stopped, has waited for its log.
+    pub ticks_waited: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

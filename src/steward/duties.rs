@@ -168,7 +168,7 @@ impl Steward {
             self.is_dismissed = self.lease.is_abandoned(now, self.charges.are_worth_keeping());
             return;
         };
-        session.tick(&self.charges);
+        session.tick(&mut self.charges);
         if now >= session.beat_at {
             session.beat_at = now + self.lease.beat_interval();
             let spare = self.all_cores.saturating_sub(session.pool.capacity.cores);

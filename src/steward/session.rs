@@ -5,7 +5,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::charges::Charges;
 use super::quarters::Quarters;
-use crate::facts::AttemptId;
+use crate::facts::{AttemptId, Exit};
 use crate::protocol::Report;
 use crate::protocol::pack::{self, Stream};
 use crate::resource::Pool;
@@ -15,6 +15,9 @@ use crate::resource::wire::{FromSteward, Wire};
 const TURN: usize = 16 << 10;
 /// Bytes of logs that may always be in flight: an eighth of a second at 2 Mbit.
 const LEAST_WINDOW: usize = 32 << 10;
+/// The end of an attempt that was stopped waits this many ticks for its log, and then goes without the rest.
+const STOPPED_PATIENCE: u32 = 8;
+const CUT_SHORT: &[u8] = b"\nsweepstake: this attempt was stopped before the rest of its output could be fetched\n";
 
 pub struct Session {
     pub wire: Wire,
@@ -78,8 +81,20 @@ impl Session {
         self.arrived.0 += bytes;
     }
 
-    pub fn tick(&mut self, charges: &Charges) {
+    pub fn tick(&mut self, charges: &mut Charges) {
         self.arrived = (0, self.arrived.0);
+        self.behind.retain(|&attempt| {
+            let Some(charge) = charges.0.get_mut(&attempt) else { return false };
+            let Some(end @ Report::Ended { exit: Exit::Stopped, log, .. }) = &charge.end else { return true };
+            charge.ticks_waited += 1;
+            if charge.ticks_waited >= STOPPED_PATIENCE {
+                let pieces = vec![(Stream::Stderr, CUT_SHORT.to_vec())];
+                self.in_flight += CUT_SHORT.len();
+                self.wire.post(&FromSteward::Log { attempt, pieces, offset: log.end });
+                self.wire.post(&FromSteward::Report(end.clone()));
+            }
+            charge.ticks_waited < STOPPED_PATIENCE
+        });
         if self.is_ready {
             self.behind.extend(charges.unended(|charge| charge.is_running()));
         }

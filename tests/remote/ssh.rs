@@ -89,6 +89,7 @@ fn a_flood_of_output_on_a_slow_link_holds_up_neither_heartbeats_nor_an_interrupt
     assert_eq!(run.status(), Some(130));
     let stderr = read(project.outside("stderr"));
     assert!(!stderr.contains("not answered"), "{stderr}");
+    assert_mentions(&project.call(&["logs", "s.yaml", "--stderr"]), &["stopped before the rest"]);
     until("nothing was left", || {
         let processes = processes(&sandbox, "host1");
         // One `sleep` is the host's own.

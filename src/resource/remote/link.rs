@@ -120,8 +120,16 @@ impl Link {
 
     fn is_over(&self) -> bool {
         let patience = if self.standing == Standing::Up { LAST_CALL.0 } else { LAST_CALL.1 };
-        let is_late = || self.shut_down_at.is_some_and(|moment| moment.elapsed() > patience);
-        self.is_closing && (!self.flights.any_in_the_air() || is_late())
+        self.is_closing && (!self.flights.any_in_the_air() || self.since_shutdown() > patience)
+    }
+
+    fn since_shutdown(&self) -> Duration {
+        self.shut_down_at.map_or(Duration::ZERO, |moment| moment.elapsed())
+    }
+
+    /// The engine is to wait no longer for what is still on its way.
+    pub fn is_past_last_call(&self) -> bool {
+        self.since_shutdown() > LAST_CALL.0
     }
 
     fn obey(&mut self, order: Order) {
@@ -192,6 +200,8 @@ impl Link {
             self.fail(format!("it has not answered for {HOPELESS} s"));
         } else if self.standing == Standing::Up && self.quiet > SILENCE {
             self.fall_silent(format!("it has not answered for {SILENCE} s"));
+        } else if self.standing == Standing::Up && self.is_past_last_call() && self.flights.any_in_the_air() {
+            self.fall_silent("it has more to send, which the next run will collect".into());
         } else if self.standing == Standing::Silent && Instant::now() > self.lease_ends {
             self.fail("its lease has run out".into());
         }

@@ -104,6 +104,7 @@ impl Link {
     fn announce(&mut self) {
         if let Stage::Ready(site) = &self.stage
             && self.standing != Standing::Up
+            && !self.is_past_last_call()
         {
             self.standing = Standing::Up;
             self.arrivals.push(Arrival::Up(site.clone()));
