@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, NulError, OsStr};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Access, access};
@@ -94,8 +94,16 @@ impl Starter {
         {
             return Ok(pid);
         }
-        let words = self.shell_words(agent, step, launch, script)?;
-        self.execute(&words, launch.step, &blank).inspect_err(|_| self.tidy())
+        let mut words = self.shell_words(agent, step, launch, script)?;
+        let mut started = self.execute(&words, launch.step, &blank);
+        // A `PATH` that the spec sets is for the command, and need not lead to the shell.
+        if let Err(Refusal::NotFound(_)) = started
+            && let Some(shell) = search(&words[0], env::var_os("PATH").as_deref().map_or(DEFAULT_PATH, OsStr::as_bytes))
+        {
+            words[0] = shell;
+            started = self.execute(&words, launch.step, &blank);
+        }
+        started.inspect_err(|_| self.tidy())
     }
 
     /// To be called when the attempt's first process has exited.

@@ -18,6 +18,12 @@ fn install(rig: &Rig, name: &str, content: &str, mode: u32) {
 }
 
 #[tokio::test]
+async fn the_shell_is_found_whatever_path_the_spec_sets() {
+    let launch = Launch { env: pairs(&[("PATH", "/nowhere")]), ..script("echo $PATH") };
+    assert_eq!(Rig::new().output(launch).await, "/nowhere\n");
+}
+
+#[tokio::test]
 async fn a_command_that_skips_the_shell_behaves_as_under_it() {
     let mut rig = Rig::new();
     install(&rig, "plain", "echo no", 0o644);
