@@ -10,6 +10,9 @@ use super::state::*;
 use super::{Failure, Notice, Order, Scheduler};
 use crate::facts::*;
 
+/// With no success yet, it takes this many failures to believe that a step fails everywhere.
+const TELLING_FAILURES: u32 = 20;
+
 enum Verdict {
     /// Run it elsewhere: the resource was at fault.
     Refund,
@@ -191,7 +194,9 @@ impl Scheduler {
             kind.confirmed + kind.refuted + kind.trials < 2 && causes.fruitless < 5 + causes.failures / 16 && !dear();
         let accused = health.gate == Gate::Paused && (health.trials < 2 || health.refuted > 0);
 
-        let doubted = kind.refuted > kind.confirmed || health.refuted > 0 || self.is_barren(task.step, resource);
+        let untold = causes.successes == 0 && causes.failures < TELLING_FAILURES;
+        let doubted =
+            untold || kind.refuted > kind.confirmed || health.refuted > 0 || self.is_barren(task.step, resource);
         let unexplained = last_word && !cleared && doubted;
         if novel || accused || unexplained || self.is_local(task.step, cause) {
             return Verdict::Try;
@@ -207,7 +212,7 @@ impl Scheduler {
         let common =
             causes.failures > 2 * causes.successes && health.streak.len() < 2 && kind.confirmed > 0 && !doubted;
 
-        let hopeless = causes.successes == 0 && causes.failures >= 20 && !self.has_clean_witness(task);
+        let hopeless = causes.successes == 0 && !untold && !self.has_clean_witness(task);
         if cleared || common || hopeless || last_word { Verdict::Fail } else { Verdict::Wait }
     }
 }
