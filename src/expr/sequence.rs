@@ -3,7 +3,7 @@
 use compact_str::{CompactString, format_compact};
 
 use super::Value;
-use super::number::Number;
+use super::number::{Number, POWERS_OF_TEN};
 
 /// The significant digits of spaced and drawn values.
 pub const DIGITS: usize = 12;
@@ -117,7 +117,19 @@ impl Sequence {
 }
 
 pub fn rounded(x: f64) -> Value {
-    Number::significant(x, DIGITS).into()
+    scaled(x).unwrap_or_else(|| Number::significant(x, DIGITS)).into()
+}
+
+/// The same digits without printing `x`. The product is off by less than a thousandth, so only near ties are in doubt.
+fn scaled(x: f64) -> Option<Number> {
+    let places = DIGITS as f64 - 1.0 - x.abs().log10().floor();
+    let factor = (0.0..=18.0).contains(&places).then(|| POWERS_OF_TEN[places as usize] as i64)?;
+    let product = x.abs() * factor as f64;
+    let digits = (product + 0.5) as i64;
+    let is_certain = (product - digits as f64).abs() < 0.499
+        && (POWERS_OF_TEN[DIGITS - 1] + 1..POWERS_OF_TEN[DIGITS]).contains(&digits.into());
+    is_certain
+        .then(|| Number::Exact { digits: (if x < 0.0 { -digits } else { digits }).into(), exponent: -(places as i32) })
 }
 
 /// The width of the whole part if it is written with leading zeros.
@@ -134,4 +146,21 @@ pub fn fixed_point(digits: i128, places: usize, width: usize) -> CompactString {
         text.insert(text.len() - places, '.');
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scaling_gives_the_digits_that_printing_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let (power, tie) = (10_f64.powi(random.i32(-10..15)), random.u64(..1_000_000_000_000));
+            let near_one = 1.0 + (random.f64() - 0.5) * 2e-11;
+            for x in [random.f64() - 0.5, (tie as f64 + 0.5) / 1e12, near_one, 0.0].map(|x| x * power) {
+                assert_eq!(rounded(x), Value::from(Number::significant(x, DIGITS)), "{x:e}");
+            }
+        }
+    }
 }
