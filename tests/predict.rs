@@ -42,6 +42,7 @@ fn a_bad_table_is_refused_with_its_line_before_anything_is_printed() {
     for (table, problem, place) in [
         ("n,secs\n1,2\n", "there is no column `t`", "h.csv:1"),
         ("n,t\n1,2\n\n2,fast\n", "`fast` in column `t` is not a number", "h.csv:4"),
+        ("n,task_t\n1,2\n", "did you mean `task_t`?", "h.csv:1"),
         ("n,t\n1,NaN\n", "is not a number", "h.csv:2"),
         ("n,t\n1,-3\n", "is negative", "h.csv:2"),
         ("low,t\n1,3\n", "already a column `low`", "h.csv:1"),

@@ -134,7 +134,10 @@ impl Args {
         let mut named = Vec::new();
         let mut column = |name: &String| {
             let column = find(&table, name.trim()).ok_or_else(|| {
-                let nearest = suggest(name, table.header.iter().map(String::as_str));
+                let header = || table.header.iter().map(String::as_str);
+                let exported = ["task_", "attempt_"].map(|prefix| format!("{prefix}{name}"));
+                let nearest = header().find(|known| exported.iter().any(|one| one == known));
+                let nearest = nearest.or_else(|| suggest(name, header()));
                 on_header(format!("there is no column `{}`", words::printable(name)))
                     .maybe_help(nearest.map(|nearest| format!("did you mean `{}`?", words::printable(nearest))))
             })?;
