@@ -1,7 +1,7 @@
 //! Texts that are valid, but almost surely do not mean what their writer does.
 
-use super::SpecError;
 use super::yaml::{Kind, Node};
+use super::{Grid, SpecError, StepSpec, Vocabulary};
 use crate::expr::{Form, Value};
 
 const AS_BLOCK: &str = "write `|` after the key, and the command on the lines below it";
@@ -68,7 +68,12 @@ pub(super) fn about_values(name: &str, node: &Node) -> Option<String> {
         }
     };
     let is_number = |item: &str| Value::new(item.trim()).number().is_some();
-    let remedy = if text.contains(',') && text.split(',').all(is_number) {
+    let is_pattern = text.contains('*') && text.contains(['.', '/']) && !text.contains([' ', '(']);
+    let remedy = if let Some(range) = meant_range(text) {
+        &format!("for a range, write `{range}`")
+    } else if is_pattern {
+        &format!("for the files that match, write `files(\"{text}\")`")
+    } else if text.contains(',') && text.split(',').all(is_number) {
         "for several, put them in `[ ]`"
     } else if text.contains("{{") {
         "to build it from other values, move it under `derive`"
@@ -76,4 +81,56 @@ pub(super) fn about_values(name: &str, node: &Node) -> Option<String> {
         return None;
     };
     Some(format!("`{name}` has the one value `{text}`; {remedy}"))
+}
+
+/// `1..5`, for `1-5` and the shell's `{1..5}`.
+pub(super) fn meant_range(text: &str) -> Option<String> {
+    let braced = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    let (first, last) = braced.map_or_else(|| text.split_once('-'), |inside| inside.split_once(".."))?;
+    (first.parse::<i64>().ok()? < last.parse().ok()?).then(|| format!("{first}..{last}"))
+}
+
+/// Names that a step does not use, but writes as other tools would: `{lr}`, `${lr}` or `$lr`.
+pub(super) fn about_placeholders(step: &StepSpec, grid: &Grid, vocabulary: &Vocabulary) -> Vec<String> {
+    let texts = || step.mentions.iter().map(|mention| mention.origin.text.as_str());
+    let mut settled = vec![false; vocabulary.all.len()];
+    let derived_from = grid.derived.iter().flat_map(|derived| derived.parsed.slots());
+    step.mentions.iter().flat_map(|mention| &mention.read).chain(derived_from).for_each(|&slot| settled[slot] = true);
+    let is_variable = |name: &str| {
+        let assignment = format!("{name}=");
+        let mut pairs = texts().flat_map(|text| {
+            let words = || text.split([' ', '\t', '\n', ';', '(']);
+            [""].into_iter().chain(words()).zip(words())
+        });
+        step.recipe.env.iter().any(|(known, _)| known == name)
+            || pairs.any(|(before, word)| match before {
+                "for" | "read" | "-r" => word == name,
+                "" | "export" | "local" | "do" | "then" | "&&" => word.starts_with(&assignment),
+                _ => false,
+            })
+    };
+    let mut notes = Vec::new();
+    for (written, name) in texts().flat_map(foreign_placeholders) {
+        if let Some(slot) = vocabulary.names.slot(name).filter(|&slot| slot < grid.columns.len())
+            && !std::mem::replace(&mut settled[slot], true)
+            && !(written.starts_with('$') && is_variable(name))
+        {
+            notes.push(format!(
+                "`{written}` is not filled in, so the values of `{name}` go unused; write `{{{{{name}}}}}`"
+            ));
+        }
+    }
+    notes
+}
+
+/// Each as it is written, with the name in it.
+fn foreign_placeholders(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.match_indices(['$', '{']).filter_map(|(at, _)| {
+        let rest = text[at..].strip_prefix('$').unwrap_or(&text[at..]);
+        let (braced, rest) = rest.strip_prefix('{').map_or((false, rest), |inside| (true, inside));
+        let in_name = |letter: char| letter.is_alphanumeric() || letter == '_' || braced && letter == '.';
+        let (name, after) = rest.split_at(rest.find(|letter| !in_name(letter)).unwrap_or(rest.len()));
+        let after = if braced { after.strip_prefix('}')? } else { after };
+        Some((&text[at..text.len() - after.len()], name))
+    })
 }

@@ -83,7 +83,8 @@ impl Spec {
         let grid = Grid::read(&root, &overrides.parameter_entries()?, &launch_names, &mut reading)?;
         let vocabulary = Vocabulary::new(&grid.columns, grid.parameters, &launch_names);
         let steps = drafts.iter().map(|draft| StepSpec::read(draft, &vocabulary, resources.as_deref(), &mut reading));
-        let steps = steps.collect::<Result<_, _>>()?;
+        let steps: Vec<_> = steps.collect::<Result<_, _>>()?;
+        reading.notes.extend(steps.iter().flat_map(|step| doubts::about_placeholders(step, &grid, &vocabulary)));
 
         // The mappings of a union often share a list, and with it a note.
         let notes = reading.notes.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();

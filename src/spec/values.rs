@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::table::Cells;
 use super::written::Written;
 use super::yaml::{Entry, Kind, Node};
-use super::{Outside, SpecError, keys};
+use super::{Outside, SpecError, doubts, keys};
 use crate::expr::{self, Distribution, Form, Sequence, Value};
 
 /// The most points in a sweep. A task's index must fit 32 bits.
@@ -94,6 +94,9 @@ impl<'a> Declaration<'a> {
     pub fn new(entry: &'a Entry) -> Result<Declaration<'a>, SpecError> {
         let (name, node) = (&entry.key, &entry.value);
         let Kind::Map(entries) = &node.kind else { return Ok(Declaration { entry, values: node, when: None }) };
+        if let Some(range) = entries.first().and_then(|first| doubts::meant_range(&format!("{{{}}}", first.key))) {
+            return Err(node.error("a range has no braces").help(format!("write `{name}: {range}`")));
+        }
         let checked = keys::check(node, "in a parameter", &[keys::PARAMETER]);
         match (node.get("values"), checked, entries.first()) {
             (Some(values), checked, _) => checked.map(|()| Declaration { entry, values, when: node.get("when") }),

@@ -104,6 +104,24 @@ fn what_is_literal_against_appearances_is_pointed_out() {
 }
 
 #[test]
+fn habits_from_other_tools_are_pointed_out() {
+    let notes = |text: &str| load(text).spec().notes.join("\n");
+    for written in ["{lr}", "${lr}", "$lr"] {
+        let said = notes(&format!("parameters: {{lr: [1, 2]}}\nrun: train lr={written} {written}.txt"));
+        assert_eq!(said, format!("`{written}` is not filled in, so the values of `lr` go unused; write `{{{{lr}}}}`"));
+    }
+    for run in ["x", "x $idle", "i={{i}}; x $i", "for i in a b; do x $i; done", "i=1; x ${i}", "x $i\nenv: {i: a}"] {
+        assert_eq!(notes(&format!("parameters: {{i: 1..3}}\nrun: {run}")), "");
+    }
+    let of_values = |values: &str| notes(&format!("parameters:\n  a: {values}\nrun: x"));
+    assert!(of_values("1-5").contains("`1..5`") && of_values("'{1..5}'").contains("`1..5`"));
+    assert!(of_values("d/*.csv").contains("`files(\"d/*.csv\")`"));
+    assert_eq!(["2024-01", "1e-5", "-5", "[1-5]", "a*b", "linspace(0,2*0.5,3)"].map(of_values).concat(), "");
+    let braced = crate::try_load("parameters:\n  a: {1..5}\nrun: x", &[], &Default::default());
+    assert!(braced.err().unwrap().to_string().contains("write `a: 1..5`"));
+}
+
+#[test]
 fn a_derived_value_may_be_text_with_placeholders() {
     assert_eq!(of("parameters: {n: 07}\nderive: {f: 'd/{{g}}.txt', g: 'n{{n}}'}"), ["n=07 f=d/n07.txt g=n07"]);
 }
