@@ -37,6 +37,7 @@ pub struct Invocation {
     pub env: Vec<(String, String)>,
     /// Each file's name within `{{out}}`, and its content.
     pub templates: Vec<(String, String)>,
+    /// Names and patterns, in which the text of values matches only itself.
     pub outputs: Vec<String>,
     /// The command alone, for people.
     pub shown: String,
@@ -115,7 +116,8 @@ impl<'a> Setting<'a> {
             }
             Command::Script(_) => (Some(command), None),
         };
-        let outputs = recipe.outputs.iter().map(|name| self.name_in_out(name)).collect::<Result<_, _>>()?;
+        let pattern = |name| self.name_in_out(name).and_then(|_| name.apply(|name| name.render_glob(self)));
+        let outputs = recipe.outputs.iter().map(pattern).collect::<Result<_, _>>()?;
         Ok(Invocation { script, argv, env: self.env()?, templates: self.templates()?, outputs, shown })
     }
 
