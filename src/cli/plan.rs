@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::pools::pools;
-use super::target::{Choices, Loaded, Target};
+use super::target::{Choices, Loaded, StepKeys, Target};
 use crate::engine::Briefing;
 use crate::facts::{Demand, Share, Task};
 use crate::report::console::say;
@@ -31,6 +31,8 @@ pub struct Args {
     /// Print one JSON line for each task.
     #[arg(long)]
     list: bool,
+    #[command(flatten)]
+    keys: StepKeys,
     /// The command of a sweep that has no spec.
     #[arg(last = true)]
     command: Vec<String>,
@@ -38,7 +40,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let loaded = self.target.prepare(&self.choices, &self.command)?;
+        let loaded = self.target.prepare(&self.choices, &self.keys, &self.command)?;
         let space = &loaded.space;
         let selection = Selection::matching(space, loaded.recorded.options.only.as_deref())?.with_needs(space);
         let mut out = super::stdout();

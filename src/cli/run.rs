@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::pools::pools;
 use super::stale::{self, Stale};
-use super::target::{Choices, Loaded, Target};
+use super::target::{Choices, Loaded, StepKeys, Target};
 use super::{REFUSED, SOME_FAILED, detach};
 use crate::engine::{Briefing, Conclusion, Halt, Run};
 use crate::report::console::{Console, say};
@@ -22,6 +22,8 @@ const LONGEST_CLEARING_UP: Duration = Duration::from_secs(30);
 pub struct Args {
     #[command(flatten)]
     shared: ResumeArgs,
+    #[command(flatten)]
+    keys: StepKeys,
     /// The command of a sweep that has no spec.
     #[arg(last = true)]
     command: Vec<String>,
@@ -49,7 +51,7 @@ pub struct ResumeArgs {
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let shared = &self.shared;
-        shared.run(shared.target.prepare(&shared.choices, &self.command)?)
+        shared.run(shared.target.prepare(&shared.choices, &self.keys, &self.command)?)
     }
 }
 

@@ -83,7 +83,7 @@ struct Row {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let loaded = self.target.prepare(&self.choices, &self.command)?;
+        let loaded = self.target.prepare(&self.choices, &Default::default(), &self.command)?;
         let space = &loaded.space;
         let total: u64 = space.steps().iter().map(|step| u64::from(step.tasks)).sum();
         if total > MOST_TASKS {

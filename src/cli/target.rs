@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::report::console::say;
 use crate::report::words;
-use crate::space::Space;
+use crate::sources::{Unwatched, unwatched};
+use crate::space::{Places, Space};
 use crate::spec::{Outside, Overrides, Source, Spec};
 use crate::store::{Folder, Options, Recorded, Seal, Sweep, Text};
 
@@ -47,6 +48,20 @@ pub struct Choices {
     keep_going: bool,
 }
 
+/// The spec's keys that a sweep without one takes as options.
+#[derive(clap::Args, Default)]
+pub struct StepKeys {
+    /// With a command after `--`: it writes only in {{out}}, so it may be replicated.
+    #[arg(long)]
+    pure: bool,
+    /// With a command after `--`: end an attempt that takes longer, such as 10m.
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<String>,
+    /// With a command after `--`: how often to try a failed task again.
+    #[arg(long, value_name = "N")]
+    retries: Option<String>,
+}
+
 pub struct Loaded {
     pub folder: Folder,
     pub recorded: Recorded,
@@ -77,21 +92,23 @@ impl Target {
     }
 
     /// For `run` and `plan`: the spec, the command, or what the folder has recorded.
-    pub fn prepare(&self, choices: &Choices, command: &[String]) -> Result<Loaded> {
+    pub fn prepare(&self, choices: &Choices, keys: &StepKeys, command: &[String]) -> Result<Loaded> {
         let (folder, spec) = match (command, &self.path) {
             ([], None) if self.dir.is_none() => {
                 bail!("name a spec, as in `sweepstake run sweep.yaml`, or give a command after `--`")
             }
-            ([], _) => self.find()?,
+            ([], _) => keys.refuse().and_then(|()| self.find())?,
             (_, Some(path)) => bail!("give either {} or a command after `--`, not both", words::path(path)),
             (_, None) => {
                 let folder = Folder::open(&self.dir.clone().unwrap_or_else(|| folder_for(command)))?;
-                (folder, Some(Source::for_command(command, std::env::current_dir()?)))
+                let spec = Source::for_command(command, std::env::current_dir()?);
+                (folder, Some(keys.given().fold(spec, |spec, (key, value)| spec.with(key, value))))
             }
         };
         let Some(spec) = spec else { return resumed(folder, choices) };
         let loaded = Loaded::new(folder, Recorded::new(spec, choices.over(Options::default())?), Outside::live())?;
         loaded.space.spec().notes.iter().for_each(|note| say(format!("warning: {}", words::printable(note))));
+        loaded.warn_of_unwatched();
         Ok(loaded)
     }
 
@@ -131,7 +148,7 @@ fn resumed(folder: Folder, choices: &Choices) -> Result<Loaded> {
     }
     note_edit(&recorded);
     recorded.options = choices.over(recorded.options)?;
-    Loaded::new(folder, recorded, Outside::live())
+    Loaded::new(folder, recorded, Outside::live()).inspect(Loaded::warn_of_unwatched)
 }
 
 fn note_edit(recorded: &Recorded) {
@@ -199,11 +216,43 @@ impl Choices {
     }
 }
 
+impl StepKeys {
+    fn given(&self) -> impl Iterator<Item = (&str, &str)> {
+        let values = [self.pure.then_some("true"), self.timeout.as_deref(), self.retries.as_deref()];
+        ["pure", "timeout", "retries"].into_iter().zip(values).filter_map(|(key, value)| Some((key, value?)))
+    }
+
+    fn refuse(&self) -> Result<()> {
+        let Some((key, value)) = self.given().next() else { return Ok(()) };
+        bail!("--{key} goes with a command after `--`; in a spec, write `{key}: {}`", words::printable(value))
+    }
+}
+
 impl Loaded {
     fn new(folder: Folder, recorded: Recorded, mut outside: Outside) -> Result<Loaded> {
         let Options { parameters, policy, .. } = recorded.options.clone();
         let spec = Spec::load(&recorded.source(&recorded.spec), &Overrides { parameters, policy }, &mut outside)?;
         Ok(Loaded { folder, recorded, space: Arc::new(Space::new(spec)?), outside })
+    }
+
+    /// Each step's first task stands for the rest. Configuration is pointed out only until the spec has run.
+    fn warn_of_unwatched(&self) {
+        let of_step = |step| {
+            let bound = self.space.bind(self.space.tasks_of(step).next()?);
+            let invocation = bound.invocation(&Places::unknown()).ok()?;
+            Some(unwatched(&self.recorded.folder, &invocation.mentions(), &bound.inputs().ok()?))
+        };
+        for file in self.space.step_ids().filter_map(of_step).flatten().collect::<indexmap::IndexSet<_>>() {
+            let (path, reason) = match file {
+                Unwatched::Program(path) => (path, "lies outside the spec's folder and "),
+                Unwatched::Config(_) if self.differs_only_in_how() => continue,
+                Unwatched::Config(path) => (path, ""),
+            };
+            say(format!(
+                "warning: {} {reason}is not watched, so an edit of it makes no result stale; list it under `inputs` in a spec",
+                words::printable(&path.to_string_lossy())
+            ));
+        }
     }
 
     /// Whether every task is known to be done, without reading the journal.

@@ -14,6 +14,7 @@ mod shell;
 mod stamps;
 #[cfg(test)]
 mod tests;
+mod unwatched;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -29,6 +30,7 @@ use folder::Folder;
 use inputs::Inputs;
 use stamps::Hash;
 pub use stamps::Stamps;
+pub use unwatched::{Unwatched, unwatched};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,6 +1,6 @@
 //! File patterns, as `files()` and `inputs` take them: the shell's, with `**` and `{a,b}`.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 const MAX_ALTERNATIVES: usize = 1000;
 
@@ -23,6 +23,29 @@ pub fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
         }
     }
     Ok(paths)
+}
+
+/// Whether a pattern matches a plain, absolute path or a folder above it. The disk is not asked.
+pub fn covers(folder: &Path, pattern: &str, path: &Path) -> bool {
+    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    let escaped = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));
+    alternatives(pattern).unwrap_or_default().iter().any(|pattern| {
+        glob::Pattern::new(&plain(&escaped.join(with_home(pattern))).to_string_lossy())
+            .is_ok_and(|pattern| path.ancestors().any(|above| pattern.matches_path_with(above, options)))
+    })
+}
+
+/// With no `.`, and with `..` only at its start.
+pub fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            _ => plain.push(part),
+        }
+    }
+    plain
 }
 
 fn is_hidden(path: &Path) -> bool {

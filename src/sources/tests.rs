@@ -218,3 +218,18 @@ fn the_hash_of_a_file_is_the_start_of_its_blake3() {
     let (_root, mut tracker) = project(&[("a.sh", "")]);
     assert_eq!(u128::from_be_bytes(tracker.sources("sh a.sh").unwrap().files[0].1), 0xaf1349b9f5f9a1a6a0404dea36dcc949);
 }
+
+#[test]
+fn configuration_and_programs_outside_the_folder_are_pointed_out_unless_they_are_inputs() {
+    let files = ["p/c.json", "p/conf/a.ini", "p/in.csv", "p/own.py", "up.py", "up.csv", "v/pyvenv.cfg", "v/bin/x.py"];
+    let (root, _) = project(&[&files.map(|path| (path, ""))[..], &[("solver", "\x7fELF")]].concat());
+    let found = |command: &str, inputs: &[&str]| {
+        unwatched(&root.path().join("p"), command, &inputs.iter().map(|text| text.to_string()).collect::<Vec<_>>())
+    };
+    let command = "python ../up.py --config=./conf/a.ini";
+    assert_eq!(found(command, &["*"]), [Unwatched::Program("../up.py".into())]);
+    assert_eq!(found(command, &["../*.{py,sh}", "*.ini"]), [Unwatched::Config("conf/a.ini".into())]);
+    assert_eq!(found(command, &["./conf/", "../up.py"]), []);
+    assert_eq!(found("cd .. && ./solver", &[]), [Unwatched::Program("../solver".into())]);
+    assert_eq!(found("../v/bin/x.py ../p/own.py in.csv ../up.csv gone.json > c.json; cat c.json", &[]), []);
+}

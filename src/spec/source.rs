@@ -40,6 +40,11 @@ impl Source {
         Source { name: "command".into(), text: format!("run: {run}\n"), folder: folder.into() }
     }
 
+    /// With one more key at the top level.
+    pub fn with(self, key: &str, value: &str) -> Source {
+        Source { text: format!("{}{key}: {}\n", self.text, quoted(value)), ..self }
+    }
+
     /// A text that names no files.
     pub fn inline(name: impl Into<String>, text: impl Into<String>) -> Source {
         Source { name: name.into(), text: text.into(), folder: PathBuf::from("/") }

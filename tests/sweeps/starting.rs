@@ -32,3 +32,44 @@ fn an_imported_sweep_gives_the_program_what_the_other_tool_would() {
     project.call(&["run", "h.yaml"]);
     assert_mentions(&project.trail().join("\n"), &["k='a b' ~old hydra.run.dir=/", "k=[1,2] ~old hydra.run.dir=/"]);
 }
+
+#[test]
+fn a_command_without_a_spec_takes_step_keys_as_options() {
+    let project = Project::new("run: 'true'");
+    let options = ["run", "--pure", "--timeout", "0.2s", "--retries", "1", "--", "sleep", "60"];
+    project.exits(1, &options);
+    assert_eq!(column(&rows(&project.call(&["export", "sleep.sweep"])), "task_attempts"), ["2"]);
+    assert_mentions(&read(project.folder.join("sleep.sweep/spec.json")), &["pure: "]);
+    assert_mentions(&project.exits(2, &["plan", "--retries", "x", "--", "true"]).stderr, &["a whole number"]);
+    assert_mentions(&project.run(2, &["--timeout", "1h"]), &["in a spec, write `timeout: 1h`"]);
+}
+
+#[test]
+fn an_unwatched_script_is_pointed_out_at_every_run_and_configuration_at_the_first() {
+    let project = Project::new("run: sh ../job.sh --config base.json");
+    ["../job.sh", "base.json"].iter().for_each(|name| project.write(name, ""));
+    assert_mentions(&project.run(0, &[]), &["../job.sh lies outside", "base.json is not watched", "`inputs`"]);
+    let again = project.exits(0, &["resume", "s.sweep"]).stderr;
+    assert!(again.contains("../job.sh") && !again.contains("base.json"), "{again}");
+    project.edit("run:", "inputs: [../job.sh, base.json]\nrun:");
+    assert!(!project.run(0, &["--stale", "keep"]).contains("warning"));
+    project.write("../job.sh", "true");
+    assert_mentions(&project.run(2, &[]), &["../job.sh"]);
+}
+
+#[test]
+fn a_template_may_be_the_program_and_an_output_a_pattern() {
+    let project = Project::new(
+        "parameters: {v: [a, '?', 'b[1]']}\ntemplates: {job: job.tpl}\nrun: '{{out}}/job'\noutputs: '{{v}}-*.bin'",
+    );
+    project.write("job.tpl", "#!/bin/sh\ncd {{out}} && touch a-1.bin 'b[1]-2.bin'");
+    project.run(1, &[]);
+    assert_eq!(project.column("task_status"), ["done", "failed", "done"]);
+}
+
+#[test]
+fn templates_can_be_run_while_other_tasks_are_starting() {
+    let project = Project::new("parameters: {i: 1..400}\ntemplates: {job: job.tpl}\nrun: ['{{out}}/job']");
+    project.write("job.tpl", "#!/bin/sh\n");
+    project.run(0, &["-j", "16"]);
+}
