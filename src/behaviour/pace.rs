@@ -78,7 +78,8 @@ const PRIOR: Levels = {
 };
 
 pub fn slowness_of(level: usize) -> f64 {
-    ((level as f64 - PAR as f64) * STEP).exp()
+    const QUARTERS: [f64; 4] = [1.0, 1.189_207_115_002_721, std::f64::consts::SQRT_2, 1.681_792_830_507_429];
+    QUARTERS[level % 4] * f64::from(1u32 << (level / 4)) / f64::from(1u32 << (PAR / 4))
 }
 
 impl Levels {

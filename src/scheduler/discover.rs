@@ -68,7 +68,7 @@ impl Scheduler {
                 1
             }
             Some(_) if learner.is_brief() => 61,
-            Some(longest) if self.backlog() > 4.0 * longest => 13,
+            Some(longest) if self.backlog() > 4.0 * longest => 11,
             _ => 1,
         }
     }

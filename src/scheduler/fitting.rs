@@ -118,7 +118,7 @@ impl Scheduler {
         let judged = placed.map(|record| (record.run.key, record.features.clone())).collect();
         let fresh = learner.finished - learner.ranked;
         let mut ranked = Vec::new();
-        if self.jobs.len() <= 600 || (fresh * 16 >= learner.ranked && fresh * 32 >= *waiting as u64) {
+        if self.jobs.len() <= 600 || (fresh * 2 >= learner.ranked && fresh * 32 >= *waiting as u64) {
             for (&task, job) in self.jobs.iter().filter(|(task, job)| task.step == id && job.phase != Phase::Won) {
                 let memory = job.phase == Phase::Waiting && job.demand.memory.is_none();
                 ranked.extend(job.features.clone().map(|features| (task, features, memory)));

@@ -5,7 +5,7 @@ use super::odds::Odds;
 use super::select::ALIKE;
 use super::state::*;
 use super::{Notice, Order, Scheduler};
-use crate::behaviour::pace::{JITTER, Moment};
+use crate::behaviour::pace::{JITTER, Moment, slowness_of};
 use crate::facts::*;
 
 /// How many of the most deserving tasks a free slot considers.
@@ -106,7 +106,9 @@ impl Scheduler {
         let worth = |case: &Case| f64::from(case.chance) * (case.seconds + job.downstream);
         let (urgent, hopeful) = (wanted.filter(|case| case.urgent), wanted.filter(|case| case.hopeful));
         let (urgent, hopeful) = (urgent.map(worth), hopeful.map(worth));
-        self.stirred |= hopeful.is_some() && self.window.len() < self.cores;
+        // Hundreds of idle resources are not asked again about a long shot that they have declined.
+        let news = job.hopeful.is_none() || urgent.is_some() || self.idle.len() <= 32;
+        self.stirred |= hopeful.is_some() && news && self.window.len() < self.cores;
         self.urgent.set(task, &mut job.urgent, urgent);
         self.hopeful.set(task, &mut job.hopeful, hopeful);
 
@@ -215,6 +217,17 @@ impl Scheduler {
 
     fn replicate(&mut self, id: ResourceId, displacing: bool, room: Share) -> bool {
         let list = if displacing { &self.urgent } else { &self.hopeful };
+        // A far slower resource is a last resort, which is not needed while better ones are being given new work.
+        let outclassed = |step: &Step| {
+            !step.restricted
+                && step
+                    .ranking
+                    .first()
+                    .is_some_and(|&(best, _)| step.standings[id.index()].slowness() >= 3.0 * slowness_of(best))
+        };
+        if list.first().is_none() || (self.window.len() > 8 * self.cores.min(32) && self.steps.iter().all(outclassed)) {
+            return false;
+        }
         let takes = |&task: &Task| {
             let (job, standing) = (&self.jobs[&task], self.standing(task.step, id));
             let fair = |target| {
@@ -252,6 +265,8 @@ impl Scheduler {
         let budget = self.policy.waste * self.slot_time();
         if displacing && (self.wasted + stake > budget || self.wasted > budget * share) {
             self.hold_back(task, live[0], Obstacle::WasteLimit);
+            // Its next review lists it again.
+            self.urgent.set(task, &mut self.jobs.get_mut(&task).expect("it is in a race").urgent, None);
             return false;
         }
         let symptom = self.symptom(task, &live[0], id);
