@@ -7,13 +7,13 @@ use crate::facts::{Demand, ResourceId, Share, Span, Task};
 use crate::resource::Pool;
 use crate::scheduler::{ResourcePlan, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
+use crate::staging::SMALLEST_WEIGHED;
 use crate::store::{Inputs, Outstanding, Result, Selection, Status, Sweep};
 
 /// The feature that follows a step's own columns where it has `inputs`.
 pub const INPUT_BYTES: &str = "input_bytes";
 
-/// Smaller inputs, and those past so many of one pattern, have no say in where a task runs.
-const SMALLEST_WEIGHED: u64 = 64 << 10;
+/// Inputs past so many of one pattern have no say in where a task runs.
 const MOST_FILES_WEIGHED: usize = 256;
 
 /// Answers the scheduler's questions about single tasks.

@@ -21,6 +21,9 @@ pub use home::{Home, Out, Shipper};
 pub use message::{ToEngine, ToHost};
 pub use paths::mirrored;
 
+/// A smaller file has no say in where a task runs, so it is not reported which hosts hold it.
+pub const SMALLEST_WEIGHED: u64 = 64 << 10;
+
 /// The files that an attempt needs, by their paths on the engine's machine.
 #[derive(Clone, Debug, Default)]
 pub struct Freight {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Post, make_private};
+use crate::staging::SMALLEST_WEIGHED;
 use crate::staging::digest::{self, Hash};
 use crate::staging::message::ToEngine;
 
@@ -46,6 +47,7 @@ impl Cache {
         let mut entries = self.list();
         let disk = rustix::fs::statvfs(&self.folder)?;
         self.bound = self.stated_bound.unwrap_or((disk.f_bavail * disk.f_frsize + self.bytes) / 4);
+        entries.retain(|entry| entry.bytes >= SMALLEST_WEIGHED);
         entries.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.bytes));
         self.held = entries.iter().filter_map(|entry| entry.hash).take(MOST_LISTED).collect();
         self.trim();
@@ -92,7 +94,7 @@ impl Cache {
     pub fn adopt(&mut self, file: &Path, hash: Hash, size: u64) {
         if on_disk(size) <= self.bound && fs::hard_link(file, self.path(hash)).is_ok() {
             self.bytes += on_disk(size);
-            self.held.push(hash);
+            self.held.extend((on_disk(size) >= SMALLEST_WEIGHED).then_some(hash));
             self.trim();
         }
     }
@@ -112,7 +114,7 @@ impl Cache {
             let is_arriving = entry.hash.is_none() && entry.used.elapsed().is_ok_and(|age| age.as_secs() < 3600);
             if is_arriving || fs::remove_file(&entry.path).is_ok() {
                 self.bytes -= entry.bytes;
-                gone.extend(entry.hash);
+                gone.extend(entry.hash.filter(|_| entry.bytes >= SMALLEST_WEIGHED));
             }
         }
         self.forget(&gone);

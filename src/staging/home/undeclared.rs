@@ -47,7 +47,7 @@ pub fn advice(home: &Home, prefix: &Path, stderr: &str, was_sent: impl Fn(&Path)
         }
         let folder = path.parent().filter(|folder| missing(folder))?.strip_prefix(&home.folder).ok()?.display();
         Some(format!(
-            "a task failed on {host}, where the folder `{folder}` is missing; make it with `mkdir -p`, or list it under `inputs`"
+            "a task failed on {host}, where the folder `{folder}` is missing; make it in the command, with `mkdir -p`"
         ))
     })
 }
