@@ -67,13 +67,15 @@ impl Rig {
         self.depot.take().into_iter().for_each(|(depot, _)| depot.close());
     }
 
-    /// Loses what is on its way.
+    /// Loses what is on its way. Chunks left over from the old link still arrive, but are not counted.
     pub fn reconnect(&mut self) {
         while self.shipper.try_next().is_some() {}
         self.depot.iter().for_each(|(_, messages)| messages.try_iter().for_each(drop));
         self.held.clear();
+        let sent = self.sent;
         self.shipper.connect(0.0);
         self.prefix = self.take(|out| if let Out::Sited(site) = out { Some(site.clone().unwrap()) } else { None });
+        self.sent = sent;
     }
 
     /// Carries messages until `done`. The limit only keeps a broken test from hanging.

@@ -132,7 +132,8 @@ fn a_transfer_goes_on_where_the_link_broke() {
         rig.reconnect();
     }
     rig.launched();
-    assert!(fs::read(rig.there("in")).unwrap() == noise(1, 8 * MB) && rig.sent == 8 * MB);
+    assert!(fs::read(rig.there("in")).unwrap() == noise(1, 8 * MB));
+    assert!(rig.sent <= 8 * MB, "{} bytes were sent", rig.sent);
 }
 
 #[test]
