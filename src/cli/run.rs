@@ -9,11 +9,11 @@ use super::pools::pools;
 use super::stale::{self, Stale};
 use super::target::{Choices, Loaded, StepKeys, Target};
 use super::{REFUSED, SOME_FAILED, detach};
-use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run};
+use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};
 use crate::report::console::{Console, say};
 use crate::report::summary;
 use crate::report::words::count;
-use crate::store::{self, Claim, Counts, Folder, Recorded, Selection, Status, Sweep, Tenancy};
+use crate::store::{self, Counts, Folder, Recorded, Selection, Status, Sweep, Tenancy};
 
 /// Longer than an agent takes to end its attempts.
 const LONGEST_CLEARING_UP: Duration = Duration::from_secs(30);
@@ -88,16 +88,14 @@ impl ResumeArgs {
             return Ok(self.nothing_to_do(&loaded));
         }
         check_inputs(&mut sweep, &selection, answer)?;
-        let inheritance = Inheritance::find(&mut sweep, &pools)??;
+        let inheritance = Inheritance::find(&mut sweep, &pools)?;
+        inheritance.check(&sweep)?;
         if self.detach && !self.detached {
             return detach::go_on_in_background(&loaded, answer.filter(|_| self.stale.is_none()));
         }
 
-        let (claim, mut journal) = Claim::after(folder, sweep.ledger.end().0)?;
+        let (claim, mut journal, opening) = begin(&mut sweep, &pools)?;
         Recorded::write(&news)?;
-        let opening = crate::engine::opening(&sweep, &pools);
-        sweep.record(&opening, &mut journal);
-        sweep.recover(&mut journal)?;
         match answer {
             Some(Stale::Keep) => self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept"),
             Some(Stale::Rerun) => sweep.outdate(&stale, &mut journal)?,
@@ -119,7 +117,7 @@ impl ResumeArgs {
             say(format!("{}: {tasks} to run on {pools}", loaded.name()));
         }
         let (news, console) = Console::start(self.quiet);
-        let conclusion = Run { briefing, claim, journal, news }.execute(opening);
+        let conclusion = Run { briefing, claim, journal, news, winds_down: false }.execute(opening);
         let _ = console.join();
         let conclusion = conclusion?;
         if to_run == 0 && conclusion.halt.is_none() {

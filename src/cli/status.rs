@@ -59,6 +59,9 @@ fn at_rest(loaded: &Loaded) -> Result<String> {
     if !stale.is_empty() {
         writeln!(text, "{}", summary::staleness(&mut sweep, &stale)?)?;
     }
+    if let Some(left) = summary::outstanding(&mut sweep)? {
+        writeln!(text, "{left}; `run` collects them and `stop` ends them")?;
+    }
     // The counts are worth having even where the recorded resources are not to be had.
     if let Ok(pools) = pools(loaded) {
         let resources = summary::pools(&pools);

@@ -76,18 +76,13 @@ impl Target {
         if self.dir.is_some() && !Folder::is_sweep(folder.root()) {
             bail!(never_ran(&folder));
         }
-        let earlier = Recorded::read(&folder);
         match spec {
             Some(spec) => {
-                let options = earlier.ok().flatten().map(|recorded| recorded.options).unwrap_or_default();
+                let options =
+                    Recorded::read(&folder).ok().flatten().map(|recorded| recorded.options).unwrap_or_default();
                 Loaded::new(folder, Recorded::new(spec, options), Outside::live())
             }
-            None => {
-                let recorded = earlier?.with_context(|| never_ran(&folder))?;
-                note_edit(&recorded);
-                let outside = Recorded::outside(&folder)?.unwrap_or_else(Outside::live);
-                Loaded::new(folder, recorded, outside)
-            }
+            None => Loaded::recorded(folder).inspect(|loaded| note_edit(&loaded.recorded)),
         }
     }
 
@@ -257,6 +252,13 @@ impl Loaded {
                 words::printable(&path.to_string_lossy())
             ));
         }
+    }
+
+    /// As the latest run saw it.
+    pub fn recorded(folder: Folder) -> Result<Loaded> {
+        let recorded = Recorded::read(&folder)?.with_context(|| never_ran(&folder))?;
+        let outside = Recorded::outside(&folder)?.unwrap_or_else(Outside::live);
+        Loaded::new(folder, recorded, outside)
     }
 
     /// Whether every task is known to be done, without reading the journal.

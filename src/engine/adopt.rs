@@ -1,25 +1,24 @@
 //! Takes over the attempts that earlier runs left on other hosts.
 
-use std::time::{Duration, SystemTime};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::driver::Engine;
 use super::flight::Flight;
-use crate::facts::{AttemptId, ResourceId, Seconds};
+use super::news::News;
+use crate::facts::{ResourceId, Seconds};
 use crate::protocol::Request;
 use crate::resource::{Pool, Tenure};
-use crate::store::{Outstanding, Record, Result, Sweep};
+use crate::spec::Route;
+use crate::store::{Custody, Folder, Outstanding, Record, Result, Sweep};
 
 /// Each attempt with its resource in this run, if it is to be adopted.
 #[derive(Default)]
-pub struct Inheritance {
-    pub(super) attempts: Vec<(Outstanding, Option<ResourceId>)>,
-    last_contact: Option<SystemTime>,
-}
+pub struct Inheritance(pub(super) Vec<(Outstanding, Option<ResourceId>)>);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{task} may still be running on {resource}, which this run does not use, and its step is not pure; \
-     include that resource, or wait {wait} for its lease to run out"
+    "{task} may still be running on {resource}, and its step is not pure. To collect it, run with that resource as it \
+     was (name, host and scratch) from where the sweep was; or wait {wait} for its lease to run out"
 )]
 pub struct StillRunning {
     task: String,
@@ -27,57 +26,77 @@ pub struct StillRunning {
     wait: String,
 }
 
+/// Only the steward that was given an attempt can tell what became of it. `None` on this machine.
+pub(super) fn steward(pool: &Pool, folder: &Folder) -> Option<u64> {
+    let remote = &pool.reach.as_ref()?.remote;
+    let (Route::Via(way) | Route::Ssh { hosts: way, .. }) = &remote.route;
+    let words = [&pool.name].into_iter().chain(way).chain(&remote.scratch);
+    Some(words.fold(folder.placed_id(), |hash, word| xxh3_64_with_seed(word.as_bytes(), hash)))
+}
+
 impl Inheritance {
-    /// To be called before the run is claimed.
-    pub fn find(sweep: &mut Sweep, pools: &[Pool]) -> Result<Result<Inheritance, StillRunning>> {
-        let mut inheritance = Inheritance { attempts: Vec::new(), last_contact: sweep.last_contact() };
-        for left in sweep.outstanding()? {
-            let is_same = |pool: &Pool| {
-                pool.reach.is_some()
-                    && left.resource.as_ref().is_some_and(|old| old.name == pool.name && old.host == pool.host)
-            };
-            let resource = pools.iter().position(is_same).filter(|_| left.is_wanted).map(|at| ResourceId(at as u32));
-            let lease_end = inheritance.last_contact.map(|time| time + Duration::from_secs_f64(left.lease));
-            if let Some(wait) = lease_end.and_then(|end| end.duration_since(SystemTime::now()).ok())
-                && left.is_wanted
-                && resource.is_none()
-                && !sweep.space.steps()[left.start.place.step.index()].pure
-            {
-                return Ok(Err(StillRunning {
-                    task: sweep.space.label(left.start.place),
-                    resource: left.resource.map_or("another host".into(), |old| old.name),
-                    wait: Seconds(wait.as_secs_f64()).to_string(),
-                }));
-            }
-            inheritance.attempts.push((left, resource));
-        }
-        Ok(Ok(inheritance))
+    pub fn find(sweep: &mut Sweep, pools: &[Pool]) -> Result<Inheritance> {
+        let place = |left: Outstanding, folder: &Folder| {
+            let holder = pools.iter().position(|pool| steward(pool, folder) == Some(left.custody.steward));
+            let resource = holder.filter(|_| left.is_wanted).map(|index| ResourceId(index as u32));
+            (left, resource)
+        };
+        Ok(Inheritance(sweep.outstanding()?.into_iter().map(|left| place(left, &sweep.folder)).collect()))
+    }
+
+    /// Refuses a run that could start a task which is running still, out of its sight.
+    pub fn check(&self, sweep: &Sweep) -> Result<(), StillRunning> {
+        let mut unseen = self.0.iter().filter(|(left, resource)| left.is_wanted && resource.is_none());
+        unseen.try_for_each(|(left, _)| match left.lease_left() {
+            None => Ok(()),
+            Some(wait) => Err(StillRunning {
+                task: sweep.space.label(left.start.place),
+                resource: left.resource.clone(),
+                wait: Seconds(wait.as_secs_f64()).to_string(),
+            }),
+        })
     }
 
     pub(super) fn tenure(&self, resource: ResourceId, sweep: &Sweep) -> Tenure {
-        let there = self.attempts.iter().filter(|(_, on)| *on == Some(resource));
-        let outstanding: Vec<AttemptId> = there.map(|(left, _)| left.start.attempt).collect();
-        Tenure { sweep_id: sweep.folder.id(), outstanding, last_contact: self.last_contact }
+        let there = || self.0.iter().filter(|(_, on)| *on == Some(resource)).map(|(left, _)| left);
+        Tenure {
+            sweep_id: sweep.folder.placed_id(),
+            outstanding: there().map(|left| left.start.attempt).collect(),
+            last_contact: there().map(|left| left.last_contact).max(),
+        }
     }
 }
 
 impl Engine {
     pub(super) fn adopt(&mut self, inheritance: Inheritance) {
-        for (Outstanding { mut start, is_current, .. }, resource) in inheritance.attempts {
-            let (attempt, task) = (start.attempt, start.place);
+        for (left, resource) in inheritance.0 {
+            let (attempt, task) = (left.start.attempt, left.start.place);
             let Some(resource) = resource else {
-                self.record(None, &Record::Withdrawn(attempt));
+                // Its task may return to the spec while it is running still.
+                if left.lease_left().is_none() {
+                    self.record(None, &Record::Withdrawn(attempt));
+                }
                 continue;
             };
+            let Outstanding { mut start, is_current, custody, .. } = left;
             (start.resource, start.values, start.log_start) = (resource, self.values(task), 0);
-            self.sources_used.insert(start.recipe.sources);
+            // The lease that it began with holds until its host has heard from this run.
+            let now = self.custody(task, resource).unwrap_or(custody);
+            let lease = custody.lease.into_iter().chain(now.lease).reduce(f64::max);
+            self.record(Some(task), &Record::Sent { start: start.clone(), custody: Custody { lease, ..now } });
             let ordinal = self.tasks.sweep.entry(task).map_or(0, |entry| entry.attempts).max(1);
             self.ordinals.insert(task, ordinal);
-            self.flights.insert(attempt, Flight { is_obsolete: !is_current, ..Flight::new(start, ordinal) });
-            // It holds its task until it is known to have ended, so that the task never runs twice at once.
-            if !is_current {
+            if is_current {
+                self.sources_used.insert(start.recipe.sources);
+            } else {
+                // It holds its task until it is known to have ended, so that the task never runs twice at once.
                 self.links[resource.index()].connection.send(&Request::Stop(attempt));
+                if self.warned.insert("obsolete".into()) {
+                    self.tell(News::Note("attempts that began before the latest edit are being stopped".into()));
+                }
             }
+            let flight = Flight { is_obsolete: !is_current, is_unsure: !is_current, ..Flight::new(start, ordinal) };
+            self.flights.insert(attempt, flight);
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Run {
     pub claim: Claim,
     pub journal: Writer,
     pub news: Sender<News>,
+    /// Only to end what earlier runs left on other hosts, and collect what has finished there.
+    pub winds_down: bool,
 }
 
 pub struct Conclusion {
@@ -89,7 +91,7 @@ pub(super) struct Engine {
 }
 
 impl Run {
-    /// The journal's `Opened` record is the caller's to write, as `opening`.
+    /// `opening` is the record that [`begin`](super::begin) wrote.
     pub fn execute(self, opening: Record) -> Result<Conclusion> {
         let root = self.briefing.tasks.sweep.folder.root().to_owned();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at("run", &root)?;
@@ -146,6 +148,9 @@ impl Run {
             began: Instant::now(),
         };
         engine.adopt(inheritance);
+        if self.winds_down {
+            engine.wind_down();
+        }
         Ok(engine)
     }
 }
@@ -166,7 +171,8 @@ impl Engine {
         loop {
             let wake = self.follow_orders();
             self.flush();
-            if self.scheduler.is_finished() || (self.halt.is_some() && self.awaits_nothing()) {
+            let is_over = if self.halt.is_some() { self.awaits_nothing() } else { self.scheduler.is_finished() };
+            if is_over {
                 return;
             }
             if self.now() >= next_look {

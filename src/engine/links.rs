@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use super::briefing::Tasks;
-use super::driver::Engine;
+use super::driver::{Engine, Halt};
 use super::news::News;
-use crate::facts::{AttemptId, ResourceId};
-use crate::protocol::{Settings, StepSettings};
+use crate::facts::{AttemptId, ResourceId, Seconds, Task};
+use crate::protocol::{Request, Settings, StepSettings};
 use crate::resource::{Arrival, Connection, Inbox, Site, Tenure};
 use crate::scheduler::Event;
-use crate::store::{At, Record, Result, RunId};
+use crate::store::{At, Custody, Record, Result, RunId};
 
 pub struct Link {
     pub connection: Connection,
     /// For another host, the seconds that attempts outlive the link.
     pub lease: Option<f64>,
+    steward: Option<u64>,
     /// Set where the host mirrors our files.
     pub prefix: Option<PathBuf>,
     /// Whether anything can be expected from it just now.
@@ -45,7 +46,14 @@ impl Link {
         let connection = Connection::open(id, pool, settings, tenure, inbox.clone()).map_err(std::io::Error::other);
         let lease = pool.reach.as_ref().map(|reach| reach.remote.lease);
         let connection = connection.at("run", sweep.folder.root())?;
-        Ok(Link { connection, lease, prefix: None, is_heard: lease.is_none(), is_missed: false })
+        Ok(Link {
+            connection,
+            lease,
+            steward: super::adopt::steward(pool, &sweep.folder),
+            prefix: None,
+            is_heard: lease.is_none(),
+            is_missed: false,
+        })
     }
 
     /// What a path of this machine is called there.
@@ -65,7 +73,12 @@ impl Engine {
             }
             Arrival::Up(site) => self.welcome(resource, site),
             Arrival::Silent(why) => {
-                self.miss(resource, "has fallen silent", &why);
+                let there = self.flights.values().filter(|flight| flight.start.resource == resource);
+                let lease = there.filter_map(|flight| self.custody(flight.start.place, resource)?.lease).next();
+                let wait = |lease| {
+                    format!("; its tasks that are not pure wait for it, for {} at most (`lease`)", Seconds(lease))
+                };
+                self.miss(resource, "has fallen silent", &(why + &lease.map(wait).unwrap_or_default()));
                 self.scheduler.handle(now, Event::Silent(resource));
             }
             Arrival::Down(why) | Arrival::Closed(why) => {
@@ -87,6 +100,19 @@ impl Engine {
         }
     }
 
+    /// `None` on this machine.
+    pub(super) fn custody(&self, task: Task, resource: ResourceId) -> Option<Custody> {
+        let (link, is_pure) = (&self.links[resource.index()], self.tasks.sweep.space.steps()[task.step.index()].pure);
+        Some(Custody { steward: link.steward?, lease: link.lease.filter(|_| !is_pure) })
+    }
+
+    /// Starts nothing, and ends what is on each host as soon as it answers.
+    pub(super) fn wind_down(&mut self) {
+        self.scheduler.handle(self.now(), Event::Halt);
+        self.halt = Some(Halt::Signal(libc::SIGTERM));
+        self.links.iter_mut().for_each(|link| link.is_heard = true);
+    }
+
     fn welcome(&mut self, resource: ResourceId, Site { capacity, prefix }: Site) {
         let now = self.now();
         self.tasks.resize(resource, capacity);
@@ -97,6 +123,9 @@ impl Engine {
         self.scheduler.handle(now, Event::ResourceUp(resource));
         let link = &mut self.links[resource.index()];
         (link.prefix, link.is_heard) = (prefix, true);
+        if self.halt.is_some() {
+            link.connection.send(&Request::Shutdown);
+        }
         if std::mem::take(&mut link.is_missed) {
             self.tell(News::Note(format!("resource {} is back", self.resource_name(resource))));
         }

@@ -21,4 +21,4 @@ pub use adopt::{Inheritance, StillRunning};
 pub use briefing::{Briefing, Tasks, step_plans};
 pub use driver::{Conclusion, Halt, Run};
 pub use news::News;
-pub use opening::opening;
+pub use opening::begin;

@@ -1,11 +1,20 @@
-//! The record with which a run's journal begins.
+//! How a run begins: its claim, and the first record of its journal.
 
 use std::time::SystemTime;
 
 use crate::resource::Pool;
-use crate::store::{Machine, Opening, Record, ResourceLayout, StepLayout, Sweep, unix_seconds};
+use crate::store::{Claim, Machine, Opening, Record, ResourceLayout, Result, StepLayout, Sweep, Writer, unix_seconds};
 
-pub fn opening(sweep: &Sweep, pools: &[Pool]) -> Record {
+/// Claims the sweep, and finishes what a killed run left half done. The record is the one that opens the journal.
+pub fn begin(sweep: &mut Sweep, pools: &[Pool]) -> Result<(Claim, Writer, Record)> {
+    let (claim, mut journal) = Claim::after(&sweep.folder, sweep.ledger.end().0)?;
+    let opening = opening(sweep, pools);
+    sweep.record(&opening, &mut journal);
+    sweep.recover(&mut journal)?;
+    Ok((claim, journal, opening))
+}
+
+fn opening(sweep: &Sweep, pools: &[Pool]) -> Record {
     let steps = sweep.space.steps().iter().map(|step| StepLayout {
         name: step.name.clone(),
         columns: step.columns.clone(),

@@ -94,8 +94,9 @@ impl Engine {
             Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
             _ => None,
         };
+        let custody = self.custody(start.place, start.resource).filter(|_| prepared.is_ok());
+        let sent = custody.map(|custody| Record::Sent { start: start.clone(), custody });
         let link = &mut self.links[start.resource.index()];
-        let sent = link.lease.filter(|_| prepared.is_ok()).map(|lease| Record::Sent { start: start.clone(), lease });
         let task = start.place;
         self.flights.insert(attempt, Flight { rival_resource, ..Flight::new(start, ordinal) });
         match prepared {
@@ -127,7 +128,9 @@ impl Engine {
 
     /// True if it released the task's dependants at once.
     fn conclude(&mut self, attempt: AttemptId, outcome: Outcome) -> bool {
-        let Some(Flight { start, started, end, rival_resource, is_unsure, .. }) = self.flights.remove(&attempt) else {
+        let Some(Flight { start, started, end, rival_resource, is_unsure, is_obsolete, .. }) =
+            self.flights.remove(&attempt)
+        else {
             return false;
         };
         if let Link { lease: Some(_), is_heard, .. } = self.links[start.resource.index()] {
@@ -140,6 +143,7 @@ impl Engine {
         let seconds = self.now() - started.unwrap_or(self.now());
         let cut_off = || (unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());
         let (mut end, stderr_tail) = end.unwrap_or_else(cut_off);
+        let outcome = if is_obsolete { Outcome::Interrupted } else { outcome };
         end.outcome = outcome;
         let (task, name) = (start.place, start.has_out.then(|| self.tasks.sweep.result_name(start.place)));
         match outcome {

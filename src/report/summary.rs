@@ -1,5 +1,6 @@
 //! What `run` says before it begins and when it has ended.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::grid::grid;
@@ -39,6 +40,14 @@ pub fn staleness(sweep: &mut Sweep, stale: &[Task]) -> Result<String> {
         let _ = write!(text, "\n  and {}", count((changes.len() - MOST_CAUSES) as u64, "more change"));
     }
     Ok(text)
+}
+
+/// What earlier runs left on other hosts, if anything.
+pub fn outstanding(sweep: &mut Sweep) -> Result<Option<String>> {
+    let left = sweep.outstanding()?;
+    let hosts: BTreeSet<&String> = left.iter().map(|left| &left.resource).collect();
+    let attempts = count(left.len() as u64, "attempt");
+    Ok((!left.is_empty()).then(|| format!("{attempts} may still be running on {}", super::words::some_of(hosts))))
 }
 
 pub fn closing(conclusion: &Conclusion, space: &Space) -> String {

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::{At, Error, Result, if_present};
 use crate::facts::{AttemptId, ResourceId};
@@ -74,6 +75,15 @@ impl Folder {
 
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// Differs for a copy of the folder, which numbers its attempts alike, and for one that has moved.
+    pub fn placed_id(&self) -> u64 {
+        xxh3_64_with_seed(self.root.as_os_str().as_encoded_bytes(), self.id ^ self.inode())
+    }
+
+    pub(super) fn inode(&self) -> u64 {
+        rustix::fs::stat(&self.root).map_or(0, |stat| stat.st_ino)
     }
 
     /// The runs that have a journal segment or have claimed one, in order.

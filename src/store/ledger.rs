@@ -275,6 +275,10 @@ impl Ledger {
         self.next_attempt
     }
 
+    pub fn has_outstanding(&self) -> bool {
+        !self.sent.is_empty()
+    }
+
     pub fn has_metrics(&self) -> bool {
         self.has_metrics
     }

@@ -36,7 +36,7 @@ pub use outstanding::Outstanding;
 pub use owner::{Claim, Machine, Owner, Process, RENEW_EVERY, Tenancy};
 pub use recipe::{Change, Recipe};
 pub use recipes::Inputs;
-pub use record::{End, Opening, Record, ResourceLayout, Start, StepLayout};
+pub use record::{Custody, End, Opening, Record, ResourceLayout, Start, StepLayout};
 pub use recorded::{Options, Recorded, Text};
 pub use results::ResultName;
 pub use seal::Seal;

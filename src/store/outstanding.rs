@@ -1,19 +1,21 @@
 //! Attempts that earlier runs left on other hosts.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::error::Result;
+use super::folder::RunId;
 use super::owner::RENEW_EVERY;
-use super::record::{Record, ResourceLayout, Start};
+use super::record::{Custody, Record, Start};
 use super::status::Status;
 use super::sweep::Sweep;
 
 pub struct Outstanding {
     /// Its `place` is that in the spec as it stands, if `is_wanted`.
     pub start: Start,
-    pub resource: Option<ResourceLayout>,
-    /// In seconds.
-    pub lease: f64,
+    pub resource: String,
+    pub custody: Custody,
+    /// The run that had it has not spoken to its host since.
+    pub last_contact: SystemTime,
     /// The spec has its task, and that is not done.
     pub is_wanted: bool,
     /// It was launched with the recipe that its task has now.
@@ -29,14 +31,15 @@ impl Sweep {
         self.survey.placed().iter().for_each(|placed| places[placed.entry as usize] = Some(placed.task));
         let mut all = Vec::new();
         for location in self.ledger.sent.clone().into_values() {
-            let Record::Sent { mut start, lease } = self.ledger.reader.record(location)? else { continue };
+            let Record::Sent { mut start, custody } = self.ledger.reader.record(location)? else { continue };
             let task = self.ledger.entries().get_index_of(&start.id).and_then(|entry| places[entry]);
             let task = task.filter(|&task| self.status(task) != Status::Done);
             let now = task.and_then(|task| self.survey().1.whole_recipe_now(task).ok());
             start.place = task.unwrap_or(start.place);
             all.push(Outstanding {
-                resource: self.ledger.opening(location.run()).resources.get(start.resource.index()).cloned(),
-                lease,
+                resource: self.ledger.opening(location.run()).resource_name(start.resource).into(),
+                custody,
+                last_contact: self.last_sign_of(location.run()),
                 is_wanted: task.is_some(),
                 is_current: now == Some(start.recipe),
                 start,
@@ -45,11 +48,17 @@ impl Sweep {
         Ok(all)
     }
 
-    /// No earlier run has spoken to any host since this time. To be asked before a new run is claimed.
-    pub fn last_contact(&self) -> Option<SystemTime> {
-        let (run, _) = self.ledger.end();
+    fn last_sign_of(&self, run: RunId) -> SystemTime {
         let touched =
             [self.folder.segment(run), self.folder.owner(run)].map(|path| path.metadata().ok()?.modified().ok());
-        Some(touched.into_iter().flatten().max()? + 2 * RENEW_EVERY)
+        touched.into_iter().flatten().max().unwrap_or_else(SystemTime::now) + 2 * RENEW_EVERY
+    }
+}
+
+impl Outstanding {
+    /// How much longer it may be running, if its task must wait for that.
+    pub fn lease_left(&self) -> Option<Duration> {
+        let end = self.last_contact + Duration::from_secs_f64(self.custody.lease?);
+        end.duration_since(SystemTime::now()).ok()
     }
 }

@@ -86,7 +86,7 @@ impl Tenancy {
         let (owner, here) = (serde_json::from_slice::<Owner>(&bytes).ok(), Machine::here());
         let running = match &owner {
             None => silence < LONGEST_BIRTH,
-            Some(owner) if owner.machine == here && owner.inode != inode(folder) => return Ok(Tenancy::Over(vec![])),
+            Some(owner) if owner.machine == here && owner.inode != folder.inode() => return Ok(Tenancy::Over(vec![])),
             Some(owner) if owner.machine == here => owner.engine.is_some_and(Process::is_alive),
             Some(owner) if owner.machine.host == here.host && owner.machine.boot != here.boot => false,
             Some(_) => silence < LONGEST_SILENCE,
@@ -118,10 +118,6 @@ impl std::fmt::Display for Owner {
     }
 }
 
-fn inode(folder: &Folder) -> u64 {
-    rustix::fs::stat(folder.root()).map_or(0, |stat| stat.st_ino)
-}
-
 /// The right to write to a sweep, given up when dropped.
 pub struct Claim {
     folder: Folder,
@@ -142,7 +138,7 @@ impl Claim {
         };
         let engine = Process::find(std::process::id());
         let owner =
-            Owner { machine: Machine::here(), engine, agents: Vec::new(), inode: inode(folder), is_fading: false };
+            Owner { machine: Machine::here(), engine, agents: Vec::new(), inode: folder.inode(), is_fading: false };
         let mut claim = Claim { folder: folder.clone(), run, owner, file: create(folder.owner(run))? };
         let text = serde_json::json!(claim.owner).to_string();
         claim.file.write_all(text.as_bytes()).at("write", &folder.owner(run))?;

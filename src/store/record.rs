@@ -68,10 +68,10 @@ pub enum Record {
         /// The scheduler's estimate.
         seconds_saved_by_replicas: f64,
     },
-    /// On its way to another host, where it may outlive this run: by `lease` seconds at most, unless it is pure.
+    /// On its way to another host, or adopted there. It may outlive this run.
     Sent {
         start: Start,
-        lease: f64,
+        custody: Custody,
     },
     /// An attempt that was sent will have no end: it never began, or nobody wants it any more.
     Withdrawn(AttemptId),
@@ -87,6 +87,15 @@ pub struct Opening {
     pub follows: (RunId, u64),
     pub steps: Vec<StepLayout>,
     pub resources: Vec<ResourceLayout>,
+}
+
+/// Who holds an attempt on another host, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Custody {
+    /// A hash of all that leads to its steward.
+    pub steward: u64,
+    /// The seconds that it may go on with no run; `None` for a pure step, whose task need not wait for it.
+    pub lease: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

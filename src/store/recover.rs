@@ -11,7 +11,7 @@ use crate::facts::Outcome;
 impl Sweep {
     pub fn needs_recovery(&self) -> Result<bool> {
         Ok(!self.ledger.unpublished().is_empty()
-            || !self.ledger.sent.is_empty()
+            || self.ledger.has_outstanding()
             || !self.folder.left_in_work()?.is_empty())
     }
 

@@ -168,3 +168,53 @@ fn an_interrupt_does_not_wait_for_a_host_out_of_reach_or_forget_its_attempts() {
     project.run(0, &[]);
     assert_each_ran_once(&project, 1);
 }
+
+#[test]
+fn stop_ends_what_a_killed_run_left_and_status_tells_of_it() {
+    let project = gated(2, "");
+    let host = Host::new(&project, "far", "cores: 2");
+    drop(start(&project, 2));
+    assert_mentions(&project.call(&["status", "s.yaml"]), &["2 attempts may still be running on far"]);
+    project.call(&["stop", "s.yaml"]);
+    assert!(!project.trail().iter().any(|pid| is_alive(pid)));
+    assert_eq!(project.trail().len(), 2);
+    host.await_tidiness();
+}
+
+#[test]
+fn a_task_that_is_out_of_sight_is_not_started_again_even_after_it_has_left_the_spec() {
+    let project = gated(1, "");
+    let _host = Host::new(&project, "far", "cores: 1");
+    drop(start(&project, 1));
+    project.write("here.yaml", "here: {cores: 1}");
+    project.write("other.yaml", "run: 'true'");
+    project.call(&["run", "other.yaml", "--dir", "s.sweep", "--resources", "here.yaml"]);
+    assert_mentions(&project.run(2, &["--resources", "here.yaml"]), &["may still be running on far"]);
+    open_gate(&project);
+    project.run(0, &[]);
+    assert_each_ran_once(&project, 1);
+}
+
+#[test]
+fn a_copy_of_a_sweep_never_collects_the_originals_attempts() {
+    let project = gated(1, "pure: true");
+    let _host = Host::new(&project, "far", "cores: 1, mirror: true");
+    drop(start(&project, 1));
+    let copied = std::process::Command::new("cp").args(["-r", "s.sweep", "copy"]).current_dir(&project.folder).status();
+    assert!(copied.unwrap().success());
+    open_gate(&project);
+    project.run(0, &["--dir", "copy"]);
+    project.run(0, &[]);
+    assert_eq!(project.trail().len(), 2);
+}
+
+#[test]
+fn attempts_from_before_an_edit_are_stopped_and_are_no_failures() {
+    let project = gated(1, "");
+    let _host = Host::new(&project, "far", "cores: 1");
+    drop(start(&project, 1));
+    project.write("s.yaml", "parameters: {i: [1]}\nrun: echo new > {{out}}/r");
+    assert!(!project.run(0, &[]).contains("failed"));
+    assert_eq!(results(&project.rows(&[]), "r"), ["new\n"]);
+    assert_eq!(project.rows(&["--attempts"])[0]["attempt_outcome"], "interrupted");
+}
