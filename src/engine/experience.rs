@@ -109,8 +109,9 @@ impl Experience {
             env.extend_from_slice(&tasks.pools[start.resource.index()].env);
             Details {
                 parameters: named_features(step.values_of(&bound), start),
+                // Stderr may quote a variable that the command set itself, which no censor can know.
                 cause: if matches!(end.outcome, crate::facts::Outcome::Failed(_)) {
-                    end.cause()
+                    end.how_it_ended()
                 } else {
                     String::new()
                 },

@@ -194,7 +194,7 @@ fn make_record(attempt: &Attempt, details: Details, resource: &(String, String),
     let Attempt { time, cores, outcome, usage, .. } = *attempt;
     let Details { parameters, mut cause, mut trace, env } = details;
     let own_censor = Censor::new(env);
-    let paths = trace.files.iter_mut().map(|file| &mut file.path).filter(|path| path.starts_with('/'));
+    let paths = trace.files.iter_mut().map(|file| &mut file.path);
     for text in paths.chain([&mut cause]).filter(|text| !text.is_empty()) {
         own_censor.apply(text);
         censor.apply(text);

@@ -40,9 +40,7 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
                 owners.get(&attempt).copied(),
                 Some(format!("the failure of attempt {attempt} proved {}", whose(fault))),
             ),
-            Record::Failed { id, why, .. } => {
-                (Some(id), Some(why.map_or("it has no retry left".into(), |why| format!("it cannot run: {why}"))))
-            }
+            Record::Failed { id, why, .. } => (Some(id), why.map(|why| format!("it cannot run: {why}"))),
             Record::Kept { id, .. } => (Some(id), Some("its stale result was kept".into())),
             Record::Outdated { id, .. } => (Some(id), Some("its stale result was put up to be run again".into())),
             _ => return Ok(()),

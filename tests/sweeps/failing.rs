@@ -79,3 +79,11 @@ fn a_command_that_removes_its_folder_fails_and_spares_the_earlier_result() {
     assert_mentions(&project.run(1, &["--stale", "rerun"]), &["{{out}}"]);
     assert_eq!(results(&result, "file"), ["kept\n"]);
 }
+
+#[test]
+fn what_a_failure_printed_stays_out_of_the_knowledge_base() {
+    let project = Project::new("setup: export TOKEN=swordfish\nrun: echo bad $TOKEN >&2; exit 3");
+    project.run(1, &[]);
+    let known = project.call(&["knowledge", "export"]);
+    assert!(known.contains("exit code 3") && !known.contains("swordfish"), "{known}");
+}
