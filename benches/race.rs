@@ -87,7 +87,7 @@ fn shapes(seeds: u64) {
         ("  with CPU seen", TASKS, Field { seconds: 15.0 * 86_400.0, ..STANDARD }, Visible::Cpu),
         ("  with progress", TASKS, Field { seconds: 15.0 * 86_400.0, ..STANDARD }, Visible::Progress),
         ("5,000, 40x8 cores", 5_000, Field { hosts: 40, cores: 8, seconds: 3600.0 }, Visible::Nothing),
-        ("100,000, 1,000x4", 100_000, Field { hosts: 1000, cores: 4, seconds: 3600.0 }, Visible::Nothing),
+        ("100,000, 250x4 cores", 100_000, Field { hosts: 250, cores: 4, seconds: 3600.0 }, Visible::Nothing),
     ];
     for (name, tasks, field, signs) in shapes {
         let mut rows = Vec::new();

@@ -42,6 +42,7 @@ impl Scheduler {
         let now = self.now;
         let history = self.job(task).history();
         history.stopped.extend((last == 0 || !young).then_some((resource, moment, elapsed)));
+        history.sacrificed |= last == 0 && history.stopped.len() <= 3;
         if last > 0 {
             history.calm_until = now + elapsed.max(usual / 4.0);
         }

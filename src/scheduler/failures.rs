@@ -11,6 +11,10 @@ const MOST_LOST_LINKS: u32 = 4;
 impl Scheduler {
     pub(super) fn failed(&mut self, mishap: Mishap, attempt: &Attempt, exit: &Exit, usage: Usage) {
         let Mishap { task, resource, .. } = mishap;
+        // With nowhere else to go, a bad name from an earlier run cannot be told from a bad point.
+        if self.standing(task.step, resource).health.hearsay && self.others(task).all(|other| other == resource) {
+            self.reopen(task.step, resource);
+        }
         let fault = match exit {
             Exit::OutOfMemory => Fault::Memory,
             Exit::LinkLost => Fault::Link,
@@ -43,6 +47,11 @@ impl Scheduler {
     /// Decides what becomes of a task whose last attempt has failed.
     fn judge(&mut self, mishap: Mishap, fault: Fault, share: Share, usage: Usage) {
         let Mishap { task, resource, attempt, .. } = mishap;
+        // An original that was given up for this attempt might have succeeded.
+        if matches!(fault, Fault::Command | Fault::Timeout) && std::mem::take(&mut self.job(task).history().sacrificed)
+        {
+            return self.again(task, Choice::Again(Fault::Resource));
+        }
         let Retries::UpTo(retries) = self.steps[task.step.index()].retries else {
             return self.condemn(task, Failure::Attempt(attempt));
         };
@@ -55,10 +64,7 @@ impl Scheduler {
                 self.again(task, Choice::Again(fault));
             }
             Fault::Resource => self.again(task, Choice::Again(fault)),
-            // The attempt that was given up for this one might have succeeded.
-            _ if history.failures.len() == 1 && !history.stopped.is_empty() => {
-                self.again(task, Choice::Again(Fault::Resource))
-            }
+
             Fault::Command | Fault::Timeout => {
                 let (on_trial, retried) = (history.trial.is_some(), history.retries);
                 if on_trial && self.has_better_witness(mishap) {
@@ -72,8 +78,7 @@ impl Scheduler {
                 } else if on_trial || !self.has_elsewhere(task, resource) {
                     self.condemn(task, Failure::Attempt(attempt));
                 } else {
-                    let health = &mut self.standing_mut(task.step, resource).health;
-                    health.parked.push((mishap, health.successes));
+                    self.standing_mut(task.step, resource).health.parked.push(mishap);
                     self.steps[task.step.index()].causes.parked_on.insert(resource);
                 }
             }
@@ -119,7 +124,7 @@ impl Scheduler {
             let resource = &self.resources[id.index()];
             resource.presence != Presence::Down
                 && reach.could_cover(id, resource.capacity)
-                && !self.standing(task.step, id).health.is_shut()
+                && (!self.standing(task.step, id).health.is_shut() || self.standing(task.step, id).health.hearsay)
         })
     }
 

@@ -36,14 +36,18 @@ pub struct Health {
     /// How many of those went on to succeed elsewhere, and how many of its failures are on trial.
     pub refuted: u32,
     pub trials: u32,
-    /// Failed tasks that await a verdict, each with the number of successes at the time.
-    pub parked: Vec<(Mishap, u32)>,
+    /// Failures whose tasks await a verdict.
+    pub parked: Vec<Mishap>,
     probe: Option<AttemptId>,
     pub probe_at: f64,
     pause: f64,
     /// It has had the probe that is made when nothing else can run.
     pub spent: bool,
     pub announced: bool,
+    /// It is shut only for what it did in an earlier run, and has not failed in this one.
+    pub hearsay: bool,
+    /// The latest of its attempts to have succeeded.
+    pub last_success: Option<AttemptId>,
 }
 
 impl Health {
@@ -94,6 +98,7 @@ pub fn remembered_standings(past: &[Recollection], resources: usize) -> Vec<Stan
         let mut standing = Standing::default();
         if faults >= 2 && any_trusted {
             (standing.health.gate, standing.health.pause) = (Gate::Shut, 3.0 * SHUT_SECONDS);
+            standing.health.hearsay = true;
         }
         standing
     };
@@ -124,12 +129,16 @@ pub struct Causes {
 }
 
 impl Scheduler {
-    /// The chance of a resource's streak of failures if it were like the others.
+    /// The chance of a resource's streak of failures if it were like the best of the others, which may be broken too.
     pub(super) fn plausibility(&self, step: StepId, resource: ResourceId) -> f64 {
-        let (causes, health) = (&self.steps[step.index()].causes, &self.standing(step, resource).health);
-        let (failures, successes) = (causes.failures - health.failures, causes.successes - health.successes);
-        let rate = (f64::from(failures) + 1.0) / (f64::from(failures) + f64::from(successes) + 4.0);
-        if rate > 0.8 { 1.0 } else { rate.max(0.1).powi(health.streak.len() as i32) }
+        let others =
+            self.steps[step.index()].ranking.iter().map(|&(_, other)| other).filter(|&other| other != resource);
+        let rate = |other| {
+            let Health { failures, successes, .. } = self.standing(step, other).health;
+            (f64::from(failures) + 1.0) / (f64::from(failures) + f64::from(successes) + 4.0)
+        };
+        let rate = others.take(64).map(rate).reduce(f64::min).unwrap_or(0.25);
+        if rate > 0.8 { 1.0 } else { rate.max(0.1).powi(self.standing(step, resource).health.streak.len() as i32) }
     }
 
     pub(super) fn count_failure(&mut self, mishap: Mishap, fault: Fault) {
@@ -145,6 +154,7 @@ impl Scheduler {
         if !health.is_open() && health.probe_at <= now {
             health.close(health.gate, now, (health.pause * 2.0).min(LONGEST_SHUT_SECONDS));
         }
+        health.hearsay = false;
         if fault == Fault::Resource {
             return;
         }
@@ -157,10 +167,12 @@ impl Scheduler {
             health.streak.push(mishap);
         }
         let open = health.is_open();
-        let ranking = &self.steps[task.step.index()].ranking;
+
         if open
             && self.plausibility(task.step, resource) < SUSPICIOUS
-            && ranking.iter().any(|&(_, other)| other != resource)
+            && self
+                .others(task)
+                .any(|other| other != resource && self.standing(task.step, other).health.gate != Gate::Paused)
         {
             self.standing_mut(task.step, resource).health.close(Gate::Paused, now, PAUSED_SECONDS);
             self.rerank(task.step, resource);
@@ -174,8 +186,10 @@ impl Scheduler {
         causes.successes = causes.successes.saturating_add(1);
         (health.successes, health.run) = (health.successes.saturating_add(1), health.run.saturating_add(1));
         // An attempt that began before the failures says nothing about what the resource does now.
-        if health.streak.first().is_none_or(|first| first.attempt < attempt) || health.is_open() {
-            health.streak.clear();
+        health.last_success = health.last_success.max(Some(attempt));
+        let before = health.streak.len();
+        health.streak.retain(|failure| failure.attempt > attempt);
+        if health.streak.is_empty() || (health.streak.len() < before && !health.is_shut()) {
             self.reopen(task.step, resource);
         }
         self.close_trial(task, true);
@@ -184,7 +198,7 @@ impl Scheduler {
 
     pub(super) fn reopen(&mut self, step: StepId, resource: ResourceId) {
         let health = &mut self.standing_mut(step, resource).health;
-        (health.refuted, health.spent) = (0, false);
+        (health.refuted, health.spent, health.hearsay) = (0, false, false);
         match std::mem::take(&mut health.gate) {
             Gate::Open => return,
             Gate::Paused => {}

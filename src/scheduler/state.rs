@@ -192,6 +192,8 @@ pub struct History {
     pub failures: Vec<Mishap>,
     /// The failure that its next attempt tests.
     pub trial: Option<Mishap>,
+    /// An original has been given up for a replica, and not made up for.
+    pub sacrificed: bool,
     /// That test was given up.
     pub abandoned: bool,
     /// Attempts that were given up, and for how long each had run.

@@ -147,15 +147,18 @@ impl Scheduler {
     /// Shuts a resource out if the evidence is in, and gives a verdict on each of its parked tasks that can have one.
     pub(super) fn settle(&mut self, step: StepId, resource: ResourceId) {
         let health = &self.standing(step, resource).health;
-        if !health.is_shut() && health.refuted >= 2 && self.plausibility(step, resource) < DAMNING {
+        // Where trials are forbidden, failing at everything while others succeed has to be enough.
+        let untried = self.steps[step.index()].retries == Retries::Never && health.streak.len() >= 6;
+        let proved = health.refuted >= 2 || (untried && self.is_barren(step, resource));
+        if !health.is_shut() && proved && self.plausibility(step, resource) < DAMNING {
             self.shut_out(step, resource);
         }
         if self.standing(step, resource).health.parked.is_empty() {
             return;
         }
         self.steps[step.index()].causes.parked_on.remove(&resource);
-        for (mishap, successes) in std::mem::take(&mut self.standing_mut(step, resource).health.parked) {
-            match self.verdict(mishap, successes) {
+        for mishap in std::mem::take(&mut self.standing_mut(step, resource).health.parked) {
+            match self.verdict(mishap) {
                 Verdict::Refund => self.again(mishap.task, Choice::Again(Fault::Resource)),
                 Verdict::Try => {
                     self.open_trial(mishap);
@@ -166,14 +169,14 @@ impl Scheduler {
                 }
                 Verdict::Fail => self.fail(mishap.task, Failure::Attempt(mishap.attempt)),
                 Verdict::Wait => {
-                    self.standing_mut(step, resource).health.parked.push((mishap, successes));
+                    self.standing_mut(step, resource).health.parked.push(mishap);
                     self.steps[step.index()].causes.parked_on.insert(resource);
                 }
             }
         }
     }
 
-    fn verdict(&self, mishap: Mishap, successes: u32) -> Verdict {
+    fn verdict(&self, mishap: Mishap) -> Verdict {
         let Mishap { task, resource, cause, .. } = mishap;
         let (causes, health) = (&self.steps[task.step.index()].causes, &self.standing(task.step, resource).health);
         if self.closed || !self.has_elsewhere(task, resource) {
@@ -184,7 +187,7 @@ impl Scheduler {
         }
         let unknown = Cause::default();
         let kind = causes.kinds.get(&cause).unwrap_or(&unknown);
-        let cleared = health.successes > successes;
+        let cleared = health.last_success > Some(mishap.attempt);
         let last_word = self.window.is_empty() || self.resources[resource.index()].presence == Presence::Down;
         let dear = || {
             self.seems_sound(mishap)
@@ -195,8 +198,11 @@ impl Scheduler {
         let accused = health.gate == Gate::Paused && (health.trials < 2 || health.refuted > 0);
 
         let untold = causes.successes == 0 && causes.failures < TELLING_FAILURES;
-        let doubted =
-            untold || kind.refuted > kind.confirmed || health.refuted > 0 || self.is_barren(task.step, resource);
+        let doubted = untold
+            || (health.streak.len() > 2 && causes.successes > causes.failures)
+            || kind.refuted > kind.confirmed
+            || health.refuted > 0
+            || self.is_barren(task.step, resource);
         let unexplained = last_word && !cleared && doubted;
         if novel || accused || unexplained || self.is_local(task.step, cause) {
             return Verdict::Try;

@@ -131,7 +131,9 @@ impl Scenario {
     /// what else has run, so that every scheduler meets the same faults.
     pub(super) fn delay(&self, task: Task, resource: ResourceId, start: f64) -> f64 {
         let place = [u32::from(task.step.0), task.index, resource.0].map(u32::to_le_bytes);
-        let mut random = fastrand::Rng::with_seed(xxh3_64_with_seed(place.as_flattened(), self.seed));
+        // With one resource, a stall that came back every time would just be a long point.
+        let seed = if self.hosts.len() == 1 { self.seed ^ start.to_bits() } else { self.seed };
+        let mut random = fastrand::Rng::with_seed(xxh3_64_with_seed(place.as_flattened(), seed));
         let luck = if random.f64() < self.stalls {
             8.0 + 17.0 * random.f64()
         } else {

@@ -175,3 +175,32 @@ fn bad_points_do_not_cover_for_a_black_hole() {
         assert_eq!(story.summary.done, good, "seed {seed}: {:?}", story.summary);
     }
 }
+
+#[test]
+fn two_black_holes_are_found_beside_long_tasks_with_or_without_trials() {
+    for (retries, at_least) in [(Retries::UpTo(0), 150), (Retries::Never, 120)] {
+        let mut trial = Trial::new(vec![point(3.0); 150], &[4, 4, 4]);
+        trial.scenario.hosts[1..].iter_mut().for_each(|host| host.black_hole = Some(0.0));
+        (trial.scenario.steps[0].retries, trial.scenario.steps[0].pure) = (retries, false);
+        let story = trial.run();
+        assert!(story.summary.done >= at_least && story.told(shut_out), "{:?}", story.summary);
+    }
+}
+
+#[test]
+fn a_remembered_black_hole_that_is_mended_takes_over_from_a_new_one() {
+    let mut trial = with_black_hole();
+    trial.scenario.steps[0].past = vec![recollection(&point(0.003), 0, Outcome::Failed(Fault::Resource)); 4];
+    assert_eq!(trial.run().summary.done, 200);
+}
+
+#[test]
+fn the_only_resource_that_fits_is_neither_paused_nor_held_to_its_past() {
+    let mut points = some_bad(20, |index| index < 6);
+    points.iter_mut().for_each(|point| point.only_on = Some(1));
+    let mut trial = Trial::new(points, &[2, 2]);
+    trial.scenario.policy.order = crate::spec::TaskOrder::Listed;
+    trial.scenario.steps[0].past = vec![recollection(&point(0.003), 1, Outcome::Failed(Fault::Resource)); 4];
+    let story = trial.run();
+    assert!(story.summary.done == 14 && story.seconds() < 1.0, "{:?}", story.summary);
+}
