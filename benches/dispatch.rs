@@ -140,7 +140,7 @@ fn steps(bench: &mut Bench) {
 
 /// The engine and its agents, which the owner file names.
 fn processes(bench: &Bench, spec: &str) -> Vec<u64> {
-    let owner = fs::read(bench.path(spec).with_extension("sweep/").join("journal/000001.owner")).unwrap();
+    let owner = fs::read(bench.path(spec).with_extension("sweep").join("journal/000001.owner")).unwrap();
     let owner: serde_json::Value = serde_json::from_slice(&owner).unwrap();
     let agents = owner["agents"].as_array().unwrap();
     agents.iter().chain([&owner["engine"]]).map(|process| process["pid"].as_u64().unwrap()).collect()
