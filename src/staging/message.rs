@@ -148,11 +148,11 @@ pub enum Piece {
         path: OsString,
         target: OsString,
     },
-    /// `changed` is in Unix seconds, by the host's clock.
+    /// A written file is not whole if an attempt that has not succeeded may have written it last.
     Begin {
         path: OsString,
         mode: u32,
-        changed: f64,
+        is_whole: bool,
     },
     Data(Bytes),
     /// With no hash, the file changed while it was read, and is to be thrown away.

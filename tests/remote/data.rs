@@ -81,7 +81,7 @@ fn a_failure_for_want_of_a_file_names_it_and_keeps_the_attempts_out() {
 }
 
 #[test]
-fn a_file_that_another_attempt_is_writing_comes_back_only_whole() {
+fn a_large_file_that_another_attempt_is_writing_comes_back_only_whole() {
     // The second task opens its file and waits; the first ends meanwhile, and the third then looks at our folder.
     let (project, _host) = mirrored(
         r#"
@@ -92,14 +92,34 @@ run: |
   here=$(dirname "$TRAIL")/project
   case {{i}} in
     1) await opened; echo done > one;;
-    2) exec > two; echo first half; echo opened >> "$TRAIL"; await looked; echo second half;;
+    2) exec > two; seq 300000; echo opened >> "$TRAIL"; await looked; echo second half;;
     3) until [ -e "$here/one" ]; do sleep 0.02; done; sleep 0.2; ls "$here" > {{out}}/seen; echo looked >> "$TRAIL";;
   esac
 "#,
     );
     project.run(0, &[]);
     assert_eq!(results(&project.rows(&[])[2..], "seen"), ["one\ns.sweep\ns.yaml\n"]);
-    assert_eq!(read(project.folder.join("two")), "first half\nsecond half\n");
+    assert!(read(project.folder.join("two")).ends_with("300000\nsecond half\n"));
+}
+
+#[test]
+fn a_finished_tasks_lines_come_back_although_the_files_last_writer_fails() {
+    // The second task holds both files open until the first one's line is here, and then fails.
+    let (project, _host) = mirrored(
+        r#"
+parameters: {i: 1..2}
+retries: never
+run: |
+  exec >> small 3>> large
+  case {{i}} in
+    1) until grep -qs opened "$TRAIL"; do sleep 0.02; done; echo one; seq 300000 >&3;;
+    2) echo opened >> "$TRAIL"; until [ -s "$(dirname "$TRAIL")/project/small" ]; do sleep 0.02; done; exit 1;;
+  esac
+"#,
+    );
+    project.run(1, &[]);
+    assert_eq!(read(project.folder.join("small")), "one\n");
+    assert_eq!(read(project.folder.join("large")).lines().count(), 300_000);
 }
 
 #[test]

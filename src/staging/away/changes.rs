@@ -46,6 +46,12 @@ pub struct Change {
     /// The attempt that was last seen holding it open for writing.
     pub writer: Option<AttemptId>,
     pub is_open: bool,
+    /// A success may have a part in it, so it must go back.
+    pub is_owed: bool,
+    /// An attempt that failed may have been the last to write it.
+    pub is_suspect: bool,
+    /// As it was when it was last sent unfinished.
+    pub snapshot: Option<Stamp>,
 }
 
 pub struct Changes {
@@ -96,6 +102,7 @@ impl Changes {
                 // A change after its writer had closed it may be anyone's.
                 let change = self.pending.entry(path).or_default();
                 change.writer.take_if(|_| !change.is_open);
+                change.is_suspect = false;
             }
         }
     }
@@ -107,7 +114,7 @@ impl Changes {
                 if let Some(change) = self.pending.get_mut(&descriptor.path)
                     && descriptor.file().is_some_and(|file| file.writes)
                 {
-                    *change = Change { writer: Some(mark.attempt), is_open: true };
+                    (change.writer, change.is_open) = (Some(mark.attempt), true);
                 }
             }
         }

@@ -24,18 +24,21 @@ use crate::staging::window::Window;
 const MOST_LANES: usize = 32;
 /// A smaller result is sent again sooner than it is found in the cache.
 const WORTH_CACHING: u64 = 4096;
+/// A larger file is not sent until its writers have ended.
+const LARGEST_SNAPSHOT: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Returns {
     window: Window,
     claims: Vec<Claim>,
     outs: VecDeque<Out>,
-    written: VecDeque<PathBuf>,
+    /// Each with whether it is whole.
+    written: VecDeque<(PathBuf, bool)>,
     writing: Option<Reading>,
     /// How many written files have been dealt with.
     written_count: usize,
-    /// Written files that the engine has not said it has, with how many times each was sent.
-    unconfirmed: FxHashMap<PathBuf, u32>,
+    /// Written files that the engine has not said it has, with how many times each was sent, and whether whole.
+    unconfirmed: FxHashMap<PathBuf, (u32, bool)>,
     /// Claims that wait until `written_count` reaches some value.
     closing: Vec<(AttemptId, usize, Result<(), String>)>,
 }
@@ -51,6 +54,7 @@ struct Reading {
     path: PathBuf,
     file: File,
     found: fs::Metadata,
+    is_whole: bool,
     hashing: Hashing<io::Sink>,
 }
 
@@ -58,8 +62,9 @@ impl Returns {
     /// What was on its way may be lost, so it is pending again.
     pub fn restart(&mut self, mirror: &mut Mirror) {
         let Returns { written, unconfirmed, .. } = mem::take(self);
-        for path in written.into_iter().chain(unconfirmed.into_keys()) {
-            mirror.changes.pending.entry(mirror.folder.join(path)).or_default();
+        for (path, is_whole) in unconfirmed.into_iter().map(|(path, (_, is_whole))| (path, is_whole)).chain(written) {
+            let change = mirror.changes.pending.entry(mirror.folder.join(path)).or_default();
+            (change.is_owed, change.is_suspect, change.snapshot) = (true, !is_whole, None);
         }
     }
 
@@ -73,8 +78,8 @@ impl Returns {
     }
 
     pub fn kept(&mut self, path: &Path) {
-        if let Some(count) = self.unconfirmed.remove(path).filter(|&count| count > 1) {
-            self.unconfirmed.insert(path.to_owned(), count - 1);
+        if let Some((count, is_whole)) = self.unconfirmed.remove(path).filter(|&(count, _)| count > 1) {
+            self.unconfirmed.insert(path.to_owned(), (count - 1, is_whole));
         }
     }
 
@@ -103,31 +108,55 @@ impl Returns {
         !self.outs.is_empty() || !self.written.is_empty() || self.writing.is_some()
     }
 
-    fn take_claims(&mut self, mirror: &mut Mirror, send: Post) {
+    /// Decides, for each file written outside `out`, whether it goes back now, waits, or is dropped.
+    fn choose_written(&mut self, mirror: &mut Mirror, send: Post) {
         let Mirror { changes, known, folder, prefix, .. } = mirror;
         changes.look(known);
-        let closed = changes.pending.iter().filter(|(_, change)| !change.is_open);
-        for (path, writer) in closed.map(|(path, change)| (path.clone(), change.writer)).collect::<Vec<_>>() {
-            let changed = fs::symlink_metadata(&path).map_or(f64::MAX, |found| time_of_change(&found));
+        let has_success = self.claims.iter().any(|claim| claim.void_before.is_none());
+        let mut settled = Vec::new();
+        for (path, change) in &mut changes.pending {
+            let found = fs::symlink_metadata(path).ok();
+            change.is_owed |= has_success;
             // A file that one attempt was seen writing waits for that attempt's end.
-            let mut claims = self.claims.iter().filter(|claim| writer.is_none_or(|writer| writer == claim.attempt));
-            let voids = |claim: &Claim| claim.void_before.is_some_and(|time| writer.is_some() || changed < time);
-            let has_failed = claims.clone().any(voids);
-            if has_failed || claims.any(|claim| claim.void_before.is_none()) {
-                // What has gone back once is kept up to date, for successes may have a part in it.
-                let is_void =
-                    has_failed && known.get(&path).is_none_or(|record| record.placed || record.hash.is_none());
-                changes.settle(&path, known);
-                match (path.strip_prefix(&folder), original(prefix, &path)) {
-                    _ if is_void => {}
-                    (Ok(relative), _) => self.written.push_back(relative.to_owned()),
+            let ends = self.claims.iter().filter(|claim| change.writer.is_none_or(|writer| writer == claim.attempt));
+            let void_before = ends.clone().filter_map(|claim| claim.void_before).reduce(f64::max);
+            if change.is_open || ends.count() == 0 {
+                let small = found.filter(|found| has_success && (1..=LARGEST_SNAPSHOT).contains(&found.len()));
+                if let (Some(stamp), Ok(relative)) = (small.as_ref().map(Stamp::of), path.strip_prefix(&folder))
+                    && change.snapshot.replace(stamp) != Some(stamp)
+                {
+                    self.written.push_back((relative.to_owned(), false));
+                }
+                continue;
+            }
+            change.is_suspect |= void_before.is_some();
+            let is_failures_alone = found.zip(void_before).is_some_and(|(found, time)| time_of_change(&found) < time);
+            // What has gone back once is kept up to date.
+            let has_gone_back = known.get(path).is_some_and(|record| !record.placed && record.hash.is_some());
+            if change.is_owed || (is_failures_alone && has_gone_back) {
+                match (path.strip_prefix(&folder), original(prefix, path)) {
+                    (Ok(relative), _) => self.written.push_back((relative.to_owned(), !change.is_suspect)),
                     (_, stray) => stray.into_iter().for_each(|stray| send(ToEngine::Stray(stray.into()))),
                 }
+            } else if !is_failures_alone {
+                // An attempt that has a part in it may yet succeed.
+                change.writer = None;
+                continue;
             }
+            settled.push(path.clone());
         }
+        settled.iter().for_each(|path| changes.settle(path, known));
+    }
+
+    fn take_claims(&mut self, mirror: &mut Mirror, send: Post) {
+        let waiting = self.written.len();
+        self.choose_written(mirror, send);
         let queued = self.written_count + self.written.len() + usize::from(self.writing.is_some());
+        // The run may end with a failure, so one that releases files waits for them.
+        let has_released = self.written.len() > waiting;
         for Claim { attempt, wants_out, void_before } in self.claims.drain(..) {
-            let (after_written, out) = (if void_before.is_none() { queued } else { 0 }, mirror.out(attempt));
+            let after_written = if void_before.is_none() || has_released { queued } else { 0 };
+            let out = mirror.out(attempt);
             if wants_out && out.is_dir() {
                 self.outs.push_back(Out {
                     attempt,
@@ -158,10 +187,11 @@ impl Returns {
 
     fn advance_written(&mut self, room: u64, mirror: &mut Mirror) -> Option<Piece> {
         let Some(reading) = &mut self.writing else {
-            let path = self.written.pop_front()?;
-            let piece = begin(&mirror.folder, &path, &mut self.writing).ok().flatten();
+            let (path, is_whole) = self.written.pop_front()?;
+            let piece = begin(&mirror.folder, &path, is_whole, &mut self.writing).ok().flatten();
             self.written_count += usize::from(self.writing.is_none());
-            *self.unconfirmed.entry(path).or_default() += u32::from(piece.is_some());
+            let sent = self.unconfirmed.entry(path).or_default();
+            *sent = (sent.0 + u32::from(piece.is_some()), is_whole);
             return piece;
         };
         let hash = match reading.advance(room) {
@@ -171,7 +201,7 @@ impl Returns {
         };
         match mirror.known.get_mut(&reading.path).filter(|record| record.stamp == Stamp::of(&reading.found)) {
             Some(record) if hash.is_some() => record.hash = hash,
-            _ => _ = mirror.changes.pending.entry(reading.path.clone()).or_default(),
+            _ => mirror.changes.pending.entry(reading.path.clone()).or_default().is_owed = true,
         }
         (self.writing, self.written_count) = (None, self.written_count + 1);
         Some(Piece::End(hash))
@@ -197,8 +227,8 @@ impl Out {
         }
         for entry in &mut self.entries {
             let entry = entry.map_err(|error| error.to_string())?;
-            let piece =
-                begin(root, &name(entry.path()), &mut self.reading).map_err(|error| blame(entry.path(), error))?;
+            let piece = begin(root, &name(entry.path()), true, &mut self.reading)
+                .map_err(|error| blame(entry.path(), error))?;
             if piece.is_some() {
                 return Ok(piece);
             }
@@ -208,14 +238,20 @@ impl Out {
 }
 
 /// The first piece of what is at `root/path`; none for a socket, pipe or device.
-fn begin(root: &Path, path: &Path, reading: &mut Option<Reading>) -> io::Result<Option<Piece>> {
+fn begin(root: &Path, path: &Path, is_whole: bool, reading: &mut Option<Reading>) -> io::Result<Option<Piece>> {
     let whole = root.join(path);
     let found = fs::symlink_metadata(&whole)?;
     Ok(if found.is_symlink() {
         Some(Piece::Link { path: path.into(), target: link_target(root, path)?.into() })
     } else if found.is_file() {
-        let piece = Piece::Begin { path: path.into(), mode: found.mode(), changed: time_of_change(&found) };
-        *reading = Some(Reading { file: File::open(&whole)?, path: whole, found, hashing: Hashing::new(io::sink()) });
+        let piece = Piece::Begin { path: path.into(), mode: found.mode(), is_whole };
+        *reading = Some(Reading {
+            file: File::open(&whole)?,
+            path: whole,
+            found,
+            is_whole,
+            hashing: Hashing::new(io::sink()),
+        });
         Some(piece)
     } else {
         found.is_dir().then(|| Piece::Folder(path.into()))
@@ -230,7 +266,7 @@ impl Reading {
             self.hashing.write_all(&bytes)?;
             return Ok(Piece::Data(Bytes(bytes)));
         }
-        let hash = (Stamp::of(&self.file.metadata()?) == Stamp::of(&self.found)).then(|| self.hashing.hash());
-        Ok(Piece::End(hash))
+        let is_good = !self.is_whole || Stamp::of(&self.file.metadata()?) == Stamp::of(&self.found);
+        Ok(Piece::End(is_good.then(|| self.hashing.hash())))
     }
 }

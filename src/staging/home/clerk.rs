@@ -18,6 +18,8 @@ use crate::staging::message::{Claim, ToEngine, ToHost};
 
 /// Bytes taken in before they are confirmed.
 const BATCH: u64 = 1 << 20;
+/// How many undeclared files are named for one host.
+const MOST_ADVICE: usize = 2;
 
 pub enum Errand {
     Connect {
@@ -35,7 +37,6 @@ pub enum Errand {
     KeepOnly(Vec<Lot>),
     Claim {
         claim: Claim,
-        busy_since: f64,
         stderr_tail: String,
     },
     /// Gives up a claim; answered by [`News::Collected`].
@@ -82,7 +83,6 @@ impl Post {
     }
 }
 
-#[derive(Default)]
 struct Clerk {
     /// Set from a `Hello` until its `Welcome`. Whatever comes meanwhile belongs to an earlier link.
     greeting: Option<u64>,
@@ -94,11 +94,26 @@ struct Clerk {
     inbound: Inbound,
     unconfirmed: u64,
     has_told_of_unlike: bool,
+    advised: Vec<String>,
 }
 
 /// Returns when the shipper is dropped.
 pub fn serve(home: &Home, errands: &Receiver<Errand>, post: &Post) {
-    let mut clerk = Clerk::default();
+    let (greeting, probes, prefix, room, crowded_above, outbound, unconfirmed, has_told_of_unlike, advised) =
+        Default::default();
+    let inbound = Inbound::new(home);
+    let mut clerk = Clerk {
+        greeting,
+        probes,
+        prefix,
+        room,
+        crowded_above,
+        outbound,
+        inbound,
+        unconfirmed,
+        has_told_of_unlike,
+        advised,
+    };
     while let Ok(first) = errands.recv() {
         for errand in [first].into_iter().chain(errands.try_iter()) {
             clerk.run(errand, home, post);
@@ -138,14 +153,17 @@ impl Clerk {
                 self.outbound.keep_only(&lots, &home.folder, post);
                 self.crowded_above = self.room.max(self.outbound.placed_bytes / 4 * 5);
             }
-            Errand::Claim { claim, busy_since, stderr_tail } => {
-                self.inbound.busy_since = busy_since;
+            Errand::Claim { claim, stderr_tail } => {
                 self.inbound.claim(claim.attempt);
                 post.send(ToHost::Claim(claim));
                 let was_sent = |path: &Path| self.outbound.was_sent(path);
-                undeclared::advice(home, &self.prefix, &stderr_tail, was_sent)
-                    .into_iter()
-                    .for_each(|text| post.warn(text));
+                if self.advised.len() < MOST_ADVICE
+                    && let Some(advice) = undeclared::advice(home, &self.prefix, &stderr_tail, was_sent)
+                    && !self.advised.contains(&advice)
+                {
+                    self.advised.push(advice.clone());
+                    post.warn(advice);
+                }
             }
             Errand::Disclaim(attempt) => {
                 let _ = self.inbound.close(attempt);

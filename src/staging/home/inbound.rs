@@ -5,32 +5,33 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Home;
 use super::clerk::Post;
-use super::landing::{Content, Landing, proper_place};
+use super::landing::{Content, Landed, Landing, proper_place};
 use crate::facts::AttemptId;
 use crate::staging::digest::Hashing;
 use crate::staging::message::{Lane, Piece, ToHost};
 use crate::staging::paths::{is_plain, link_stays_inside, make_way, out_of, remove_tree};
 
-const MOST_NAMED: u64 = 10;
+const MOST_CLASHES_NAMED: usize = 10;
+const MOST_DISPLACED_NAMED: usize = 3;
+const DRAFT: &str = ".arriving-";
 
-#[derive(Default)]
 pub struct Inbound {
     /// The attempts whose files were asked for, each with the first thing that went wrong.
     claimed: FxHashMap<AttemptId, Result<(), String>>,
     arriving: FxHashMap<Lane, Arriving>,
     landing: Landing,
-    clashes: u64,
-    /// The start of the oldest attempt whose files are not all back, by the host's clock.
-    pub busy_since: f64,
+    /// The paths that the user has been told of.
+    clashed: FxHashSet<PathBuf>,
+    displaced: FxHashSet<PathBuf>,
 }
 
 struct Arriving {
     path: PathBuf,
-    changed: f64,
+    is_whole: bool,
     file: Hashing<File>,
     draft: Draft,
 }
@@ -44,7 +45,23 @@ impl Drop for Draft {
     }
 }
 
+/// How the names of this process's drafts begin.
+fn own_drafts() -> String {
+    format!("{DRAFT}{}-", std::process::id())
+}
+
 impl Inbound {
+    /// Removes the drafts that a killed run left.
+    pub fn new(home: &Home) -> Inbound {
+        let is_left = |name: &str| name.starts_with(DRAFT) && !name.starts_with(&own_drafts());
+        let entries = fs::read_dir(&home.sweep_folder).into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_left)) {
+            let _ = fs::remove_file(entry.path());
+        }
+        let (claimed, arriving, clashed, displaced) = Default::default();
+        Inbound { claimed, arriving, landing: Landing::new(home), clashed, displaced }
+    }
+
     pub fn restart(&mut self) {
         self.claimed.clear();
         self.arriving.clear();
@@ -118,14 +135,14 @@ impl Inbound {
                     ));
                 }
             }
-            (Piece::Begin { mode, changed, .. }, _) => {
+            (Piece::Begin { mode, is_whole, .. }, _) => {
                 let place = match lane {
                     Lane::Out(attempt) => in_out(attempt)?,
-                    Lane::Written => home.sweep_folder.join(format!(".arriving-{:016x}", fastrand::u64(..))),
+                    Lane::Written => home.sweep_folder.join(format!("{}{:016x}", own_drafts(), fastrand::u64(..))),
                 };
                 let file = OpenOptions::new().write(true).create_new(true).mode(mode & 0o777 | 0o400).open(&place)?;
                 let (path, file, draft) = (path.to_owned(), Hashing::new(file), Draft(Some(place)));
-                self.arriving.insert(lane, Arriving { path, changed, file, draft });
+                self.arriving.insert(lane, Arriving { path, is_whole, file, draft });
             }
             (Piece::Data(bytes), _) => self.arriving.get_mut(&lane).map_or(Ok(()), |to| to.file.write_all(&bytes.0))?,
             (Piece::End(hash), _) => {
@@ -135,11 +152,10 @@ impl Inbound {
                 }
                 if let (Lane::Written, Some(draft)) = (lane, &arrived.draft.0) {
                     arrived.file.inner.sync_data()?;
-                    let content = Content { hash, size: arrived.file.count(), changed: arrived.changed };
+                    let content = Content { hash, size: arrived.file.count(), is_whole: arrived.is_whole };
                     drop(arrived.file);
-                    if let Some(aside) = self.landing.land(home, draft, path, content, self.busy_since)? {
-                        self.tell_of_clash(path, &aside, home, post);
-                    }
+                    let landed = self.landing.land(home, draft, path, content)?;
+                    self.tell(path, landed, home, post);
                 } else {
                     arrived.draft.0 = None;
                 }
@@ -148,13 +164,37 @@ impl Inbound {
         Ok(())
     }
 
-    fn tell_of_clash(&mut self, path: &Path, aside: &Path, home: &Home, post: &Post) {
-        let (host, name, aside) = (&home.resource, path.display(), aside.display());
-        self.clashes += 1;
-        if self.clashes <= MOST_NAMED {
-            post.warn(format!("`{name}`, written on {host}, clashes with what is here; it is kept as {aside}"));
-        } else if self.clashes == MOST_NAMED + 1 {
-            post.warn(format!("more files clash; all are kept in {}", home.sweep_folder.join("clashes").display()));
+    /// Names each path once, and only the first few.
+    fn tell(&mut self, path: &Path, landed: Landed, home: &Home, post: &Post) {
+        let is_link = |way: &&Path| !way.as_os_str().is_empty() && home.folder.join(way).is_symlink();
+        let (told, most, what, others) = match landed {
+            Landed::Quietly => return,
+            Landed::Aside(aside) => {
+                let why = path.ancestors().skip(1).find(is_link).map_or_else(
+                    || "clashes with what is here".to_owned(),
+                    |link| format!("lies behind the link `{}`, which a host's files do not follow", link.display()),
+                );
+                let what = format!("{why}; it is kept as {}", aside.display());
+                (&mut self.clashed, MOST_CLASHES_NAMED, what, "cannot go to their places; all")
+            }
+            Landed::Displacing(aside) => {
+                let what = format!("replaces a version that this sweep wrote, which is kept as {}", aside.display());
+                (
+                    &mut self.displaced,
+                    MOST_DISPLACED_NAMED,
+                    what,
+                    "replace versions that this sweep wrote; all of those",
+                )
+            }
+        };
+        if told.len() > most || !told.insert(path.to_owned()) {
+            return;
         }
+        let (host, clashes) = (&home.resource, home.sweep_folder.join("clashes"));
+        post.warn(if told.len() <= most {
+            format!("`{}`, written on {host}, {what}", path.display())
+        } else {
+            format!("more files from {host} {others} are kept in {}", clashes.display())
+        });
     }
 }

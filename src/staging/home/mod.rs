@@ -4,6 +4,7 @@ mod clerk;
 mod departures;
 mod inbound;
 mod landing;
+mod ledger;
 mod lot;
 mod outbound;
 mod probe;

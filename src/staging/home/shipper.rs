@@ -147,8 +147,7 @@ impl Shipper {
         let others = self.flights.iter().filter(|(other, _)| **other != attempt);
         let void_before =
             (!has_succeeded).then(|| others.map(|(_, other)| other.started.unwrap_or(end) - TICK).fold(end, f64::min));
-        let busy_since = self.flights.values().filter_map(|flight| flight.started).fold(f64::MAX, f64::min) - TICK;
-        self.ask(Errand::Claim { claim: Claim { attempt, wants_out, void_before }, busy_since, stderr_tail });
+        self.ask(Errand::Claim { claim: Claim { attempt, wants_out, void_before }, stderr_tail });
     }
 
     /// The attempt's end is on record, so the host may remove its `out`.

@@ -65,7 +65,7 @@ fn a_broken_link_loses_nothing_that_was_on_its_way_back() {
     }
     assert_eq!(rig.ended(), (1, Exit::Code(0)));
     assert!(names.iter().zip(0..).all(|(name, seed)| fs::read(rig.here(name)).unwrap() == noise(seed, 4 * MB)));
-    assert_eq!((rig.warnings.len(), fs::read_dir(&rig.home.sweep_folder).unwrap().count()), (0, 1));
+    assert_eq!((rig.warnings.len(), fs::read_dir(&rig.home.sweep_folder).unwrap().count()), (0, 2));
 }
 
 #[test]
@@ -94,31 +94,89 @@ fn a_clash_is_kept_aside_and_named() {
         rig.end(attempt, 0);
         tick();
     }
-    let names = ["mine", "shared", "s.sweep/clashes/1/mine", "s.sweep/clashes/2/mine", "s.sweep/clashes/2/shared"];
-    assert_eq!(names.map(|name| read(rig.here(name))), ["precious", "first", "first", "second", "second"]);
-    assert!(!rig.here(".git").exists() && rig.warnings.len() == 5);
-    assert!(rig.warnings.iter().any(|warning| warning.contains("`mine`") && warning.ends_with("clashes/2/mine")));
+    let names = ["mine", "shared", "s.sweep/clashes/1/mine", "s.sweep/clashes/2/mine"];
+    assert_eq!(names.map(|name| read(rig.here(name))), ["precious", "second", "first", "second"]);
+    assert!(!rig.here(".git").exists() && rig.warnings.len() == 3);
+    assert!(rig.warnings.iter().any(|warning| warning.contains("`mine`") && warning.ends_with("clashes/1/mine")));
+}
+
+/// The contents of all that is kept aside, sorted.
+fn aside(rig: &Rig) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(rig.here("s.sweep/clashes")).into_iter().flatten();
+    let mut texts: Vec<_> = entries.filter(|entry| entry.path().is_file()).map(|entry| read(entry.path())).collect();
+    texts.sort();
+    texts
+}
+
+fn succeed(rig: &mut Rig, attempt: u64, name: &str, content: &str) {
+    rig.start(attempt, &[]);
+    write(rig.there(name), content);
+    assert_eq!(rig.end(attempt, 0), Exit::Code(0));
+    tick();
 }
 
 #[test]
-fn a_file_that_grows_or_that_its_writer_rewrites_is_kept_up_to_date() {
+fn one_tasks_file_is_kept_when_another_replaces_it_but_not_when_it_grows() {
     let mut rig = Rig::new();
     rig.start(1, &[]);
-    for (attempt, log) in [(2, "a\n"), (3, "a\nb\n")] {
-        rig.start(attempt, &[]);
-        write(rig.there("checkpoint"), format!("epoch {attempt}"));
-        write(rig.there("log"), log);
-        rig.end(attempt, 0);
-        tick();
+    for (attempt, content) in [(2, "a"), (3, "b"), (4, "bc")] {
+        succeed(&mut rig, attempt, "model", content);
     }
-    write(rig.there("checkpoint"), "final");
-    rig.end(1, 0);
-    tick();
-    rig.start(4, &[]);
-    write(rig.there("log"), "a\nb\nc\n");
-    rig.end(4, 0);
-    assert_eq!(["checkpoint", "log"].map(|name| read(rig.here(name))), ["final", "a\nb\nc\n"]);
-    assert_eq!(rig.warnings, [""; 0]);
+    assert_eq!((read(rig.here("model")), aside(&rig)), ("bc".into(), vec!["a".into()]));
+    assert!(matches!(&rig.warnings[..], [warning] if warning.ends_with("clashes/1/model")));
+}
+
+#[test]
+fn a_later_run_replaces_the_sweeps_own_files_but_not_one_that_the_user_edited() {
+    let mut rig = Rig::new();
+    for (attempt, name) in (1..).zip(["model", "log", "edited"]) {
+        succeed(&mut rig, attempt, name, &format!("old {name}"));
+    }
+    write(rig.here("edited"), "mine");
+    write(rig.here("s.sweep/brought.jsonl"), read(rig.here("s.sweep/brought.jsonl")) + "{\"path\":\"to");
+    write(rig.here("s.sweep/.arriving-0-0"), "left by a kill");
+    rig.next_sweep();
+    for (attempt, (name, content)) in
+        (4..).zip([("model", "new"), ("model", "newer"), ("log", "old log+"), ("edited", "x")])
+    {
+        succeed(&mut rig, attempt, name, content);
+    }
+    assert_eq!(["model", "log", "edited"].map(|name| read(rig.here(name))), ["newer", "old log+", "mine"]);
+    assert_eq!(aside(&rig), ["old model", "x"]);
+    assert!(rig.warnings.len() == 2 && !rig.here("s.sweep/.arriving-0-0").exists());
+}
+
+#[test]
+fn an_interrupted_attempts_file_gives_way_to_the_winners() {
+    let mut rig = Rig::new();
+    rig.start(1, &[]);
+    write(rig.there("r"), "partial");
+    succeed(&mut rig, 2, "other", "");
+    rig.end(1, 130);
+    rig.next_sweep();
+    succeed(&mut rig, 3, "r", "final");
+    assert_eq!((read(rig.here("r")), aside(&rig)), ("final".into(), vec!["partial".into()]));
+}
+
+#[test]
+fn a_losers_file_does_not_push_out_the_winners() {
+    let mut rig = Rig::new();
+    (1..=2).for_each(|attempt| rig.start(attempt, &[]));
+    succeed(&mut rig, 3, "r", "final");
+    write(rig.there("r"), "partial");
+    rig.end(1, 1);
+    rig.end(2, 0);
+    assert_eq!((read(rig.here("r")), aside(&rig)), ("final".into(), vec!["partial".into()]));
+}
+
+#[test]
+fn a_file_behind_the_users_link_is_kept_aside_for_that_reason() {
+    let mut rig = Rig::new();
+    symlink(rig.place.path(), rig.here("res")).unwrap();
+    succeed(&mut rig, 1, "res/r", "a");
+    succeed(&mut rig, 2, "res/r", "ab");
+    assert_eq!(aside(&rig), ["ab"]);
+    assert!(matches!(&rig.warnings[..], [warning] if warning.contains("the link `res`")));
 }
 
 #[test]
