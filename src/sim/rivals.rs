@@ -170,7 +170,13 @@ impl Rival<'_> {
 impl Driver for Rival<'_> {
     fn handle(&mut self, _now: f64, event: Event) {
         match event {
-            Event::ResourceUp(id) => self.set_free(id, self.scenario.hosts[id.index()].capacity),
+            Event::ResourceUp(id) => {
+                let there = self.copies.values().filter(|copy| copy.resource == id);
+                self.set_free(
+                    id,
+                    there.fold(self.scenario.hosts[id.index()].capacity, |free, copy| free.minus(copy.share)),
+                );
+            }
             Event::ResourceDown(id) => {
                 let there = self.copies.iter().filter(|(_, copy)| copy.resource == id).map(|(&attempt, _)| attempt);
                 for attempt in there.collect::<Vec<_>>() {
