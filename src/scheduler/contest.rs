@@ -7,8 +7,9 @@ use super::{Order, Scheduler};
 use crate::behaviour::pace::{JITTER, Levels, slowness_of};
 use crate::facts::*;
 
-/// The chance of being first below which an original is given up, a replica whose slot is wanted, and any replica.
-const ORIGINAL_LOST: f64 = 0.15;
+/// The chance of being first below which an attempt yields a slot that is wanted, or is given up in any case.
+const ORIGINAL_YIELDS: f64 = 0.15;
+const ORIGINAL_LOST: f64 = 0.03;
 const REPLICA_YIELDS: f64 = 0.2;
 const REPLICA_LOST: f64 = 0.01;
 
@@ -27,7 +28,9 @@ impl Scheduler {
         let contended =
             self.is_wanted(live[last].resource) && !(young && self.attempts[&live[last].id].stake.is_some());
         let hopeless = match (last, contended) {
-            (0, _) => ORIGINAL_LOST,
+            (0, _) if self.steps[task.step.index()].retries == Retries::Never => 0.0,
+            (0, true) => ORIGINAL_YIELDS,
+            (0, false) => ORIGINAL_LOST,
             (_, true) => REPLICA_YIELDS,
             (_, false) => REPLICA_LOST,
         };

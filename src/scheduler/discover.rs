@@ -163,15 +163,17 @@ impl Scheduler {
         let listed = self.policy.order == TaskOrder::Listed;
         let chained = if listed { 0 } else { self.graph.chained_after(task, CHAIN_SIGHT) };
         job.downstream = step.downstream + chained as f64 * step.usual_seconds;
+        // A wide task left to the end would find no narrow ones to run beside it.
+        let cores = f64::from(job.share.cores);
         let rank = if !job.reach.avoid.is_empty() {
             f64::INFINITY
         } else if listed {
             task.step.0.into()
         } else if step.learner.is_exploring() && job.demand.estimate.is_none() {
-            step.usual_seconds + job.downstream
+            step.usual_seconds * cores + job.downstream
         } else {
             // The high end puts a point that may be long ahead of one that is known to be middling.
-            job.work.as_ref().map_or(step.usual_seconds, |work| work.high()) + job.downstream
+            job.work.as_ref().map_or(step.usual_seconds, |work| work.high()) * cores + job.downstream
         };
         let turn = if listed { task.index } else { job.turn };
         job.priority = Priority::new(rank, u64::from(task.step.0) << 32 | u64::from(turn));

@@ -52,8 +52,11 @@ impl Scheduler {
         {
             return self.again(task, Choice::Again(Fault::Resource));
         }
-        let Retries::UpTo(retries) = self.steps[task.step.index()].retries else {
-            return self.condemn(task, Failure::Attempt(attempt));
+        let retries = match self.steps[task.step.index()].retries {
+            Retries::UpTo(retries) => retries,
+            // Packing tasks too tightly was the scheduler's own doing.
+            Retries::Never if fault == Fault::Memory => 0,
+            Retries::Never => return self.condemn(task, Failure::Attempt(attempt)),
         };
         let history = self.job(task).history();
         match fault {

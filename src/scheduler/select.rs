@@ -123,7 +123,7 @@ impl Scheduler {
             limit = self.time_limit(reach, slowness) * FILLER_MARGIN;
             if !listed && !step.learner.is_exploring() && reach.avoid.is_empty() {
                 let downstream = lane.values().next_back().map_or(0.0, |task| self.jobs[task].downstream);
-                from = Priority::new((limit - downstream * best) / worst + downstream, 0);
+                from = Priority::new((limit - downstream * best) / worst * f64::from(reach.cores) + downstream, 0);
             }
         }
         let in_time = move |(_, task): &(&Priority, &Task)| {

@@ -179,6 +179,10 @@ impl Scheduler {
     fn verdict(&self, mishap: Mishap) -> Verdict {
         let Mishap { task, resource, cause, .. } = mishap;
         let (causes, health) = (&self.steps[task.step.index()].causes, &self.standing(task.step, resource).health);
+        // An interrupted run leaves the question to the next one.
+        if self.halted {
+            return Verdict::Wait;
+        }
         if self.closed || !self.has_elsewhere(task, resource) {
             return Verdict::Fail;
         }

@@ -133,7 +133,9 @@ fn hogs(sizes: &[u64]) -> Trial {
 #[test]
 fn a_task_that_runs_out_of_memory_runs_again_with_more_and_the_next_run_knows() {
     let sizes = [20, 100, 400].repeat(6);
-    let story = hogs(&sizes).run();
+    let mut trial = hogs(&sizes);
+    trial.scenario.steps[0].retries = Retries::Never;
+    let story = trial.run();
     assert!(story.summary.done == 18 && story.summary.attempts > 18, "{:?}", story.summary);
     assert_eq!(hogs(&sizes).remembering().run().summary.attempts, 18);
 }
