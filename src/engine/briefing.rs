@@ -54,7 +54,11 @@ impl Briefing {
             resources: tasks
                 .pools
                 .iter()
-                .map(|pool| ResourcePlan { capacity: pool.capacity, remote: pool.reach.is_some() })
+                .map(|pool| ResourcePlan {
+                    capacity: pool.capacity,
+                    remote: pool.reach.is_some(),
+                    ..ResourcePlan::default()
+                })
                 .collect(),
             policy: space.spec().policy.clone(),
             keep_going,
@@ -106,6 +110,8 @@ fn plans(tasks: &mut Tasks, experience: &mut Experience) -> Result<Vec<StepPlan>
             pure: step.pure,
             retries: step.retries,
             restricted: step.restricted,
+            widths: Vec::new(),
+            saving: None,
             past: experience.recall(id, &columns, tasks)?,
             columns,
         });

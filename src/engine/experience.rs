@@ -65,6 +65,7 @@ impl Experience {
                 outcome: record.outcome,
                 usage: record.usage,
                 trace: record.trace,
+                cores: record.cores,
                 this_sweep: false,
             }));
         }
@@ -78,6 +79,7 @@ impl Experience {
                 outcome: end.outcome,
                 usage: end.usage,
                 trace: end.trace,
+                cores: start.share.cores,
                 this_sweep: true,
             }));
         }

@@ -55,6 +55,7 @@ impl Engine {
                 };
                 return !self.launch(start);
             }
+            Order::Acquire(..) | Order::Release(_) => {}
             Order::Conclude { attempt, outcome } => return self.conclude(attempt, outcome),
             Order::Recall(attempt) => self.ask(attempt, &Request::Recall(attempt)),
             Order::Stop(attempt) => self.ask(attempt, &Request::Stop(attempt)),
@@ -74,6 +75,7 @@ impl Engine {
                     self.links[resource.index()].connection.prefetch(freight);
                 }
             }
+            Order::Save(_) => {}
             Order::Fit(job) => self.fit(job),
             Order::Tell(notice) => self.announce(&notice),
         }

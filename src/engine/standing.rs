@@ -46,6 +46,10 @@ impl Engine {
             ResourceState::Up => "up",
             ResourceState::ShutOut => "shut out",
             ResourceState::Down => "down",
+            ResourceState::Drained => "drained",
+            ResourceState::Spare => "in reserve",
+            ResourceState::Vacant => "no job",
+            ResourceState::Queued => "queued",
         };
         name.into()
     }

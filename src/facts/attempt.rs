@@ -56,6 +56,8 @@ pub enum Kind {
     First,
     Retry,
     Replica,
+    /// Goes on from a checkpoint that was saved in order to move the task.
+    Migration,
 }
 
 /// How an attempt's processes ended, as the agent saw it.
@@ -74,6 +76,8 @@ pub enum Exit {
     MissingOutput(String),
     /// The agent went away while the attempt ran.
     LinkLost,
+    /// It exited in time after the signal to save, so what it left is its task's checkpoint.
+    Saved,
 }
 
 impl Exit {
@@ -108,6 +112,7 @@ impl Kind {
             Kind::First => "first",
             Kind::Retry => "retry",
             Kind::Replica => "replica",
+            Kind::Migration => "migration",
         }
     }
 }

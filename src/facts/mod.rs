@@ -7,10 +7,12 @@ mod attempt;
 mod decision;
 mod files;
 mod ids;
+mod queue;
 mod usage;
 
 pub use attempt::*;
 pub use decision::*;
 pub use files::*;
 pub use ids::*;
+pub use queue::*;
 pub use usage::*;

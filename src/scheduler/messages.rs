@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Content, FitJob, Fitted};
 use crate::facts::*;
+use crate::spec::Policy;
 
 /// Something that happened. A late or repeated event is ignored.
 pub enum Event {
@@ -13,12 +14,25 @@ pub enum Event {
     /// Nothing runs there any more. The scheduler concludes the attempts that had started there by itself, as
     /// `Failed(Fault::Link)`, and forgets the others.
     ResourceDown(ResourceId),
-    /// What it really has. Comes before [`Event::ResourceUp`].
+    /// What it really has. Comes before [`Event::ResourceUp`], and whenever the user changes it.
     Resized(ResourceId, Share),
     /// It does not see our files, so they must be sent. Comes before [`Event::ResourceUp`].
     Mirrored(ResourceId),
     /// Out of touch until it is up or down again; its attempts may be running still.
     Silent(ResourceId),
+    /// Its allocation ends at this time. Comes before [`Event::ResourceUp`], and holds until it is down.
+    Closing(ResourceId, f64),
+    /// Its pilot is in the queue, with this much longer to wait. Also tells of one that an earlier run left there.
+    Queued(ResourceId, Allocation, Wait),
+    /// No more pilots are to be had for it.
+    Barred(ResourceId),
+    /// It is to start nothing more, and hand on the tasks that can be saved.
+    Drain(ResourceId),
+    /// Undoes a drain, or a shutting out.
+    Restore(ResourceId),
+    Policy(Policy),
+    /// On the same clock as `now`.
+    Deadline(Option<f64>),
     /// The cores' worth of other people's work that competes for its cores.
     Load(ResourceId, f64),
     /// News of a mirrored resource's link and cache.
@@ -74,6 +88,12 @@ pub enum Order {
     /// Give it back if it has not started.
     Recall(AttemptId),
     Stop(AttemptId),
+    /// Have it write a checkpoint and exit. It ends as `Saved`, or as `Stopped` if its grace runs out.
+    Save(AttemptId),
+    /// Queue a pilot for a resource that has none. [`Event::ResourceDown`] says that it has none again.
+    Acquire(ResourceId, Allocation),
+    /// Give a pilot back, queued or running. Nothing is running there.
+    Release(ResourceId),
     /// Exactly one for each attempt that ended, and at most one `Won` for a task.
     Conclude {
         attempt: AttemptId,

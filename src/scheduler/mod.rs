@@ -228,6 +228,9 @@ impl Scheduler {
             Event::Published(task) => self.published(task),
             Event::Impure(step) => self.impure(step),
             Event::Fitted(fitted, cpu_seconds) => self.fitted(fitted, cpu_seconds),
+            Event::Closing(..) | Event::Queued(..) | Event::Barred(_) | Event::Drain(_) | Event::Restore(_) => {}
+            Event::Policy(policy) => self.policy = policy,
+            Event::Deadline(_) => {}
             Event::Halt => {
                 self.halted = true;
                 self.close();

@@ -18,6 +18,31 @@ pub trait Workload {
     fn files(&mut self, _task: Task) -> Vec<(Content, u64)> {
         Vec::new()
     }
+    /// The checkpoint that the task has now. Asked only for steps that save, as a task is taken in hand and after
+    /// each [`Exit::Saved`].
+    fn head_start(&mut self, _task: Task) -> Option<HeadStart> {
+        None
+    }
+    /// How long a pilot for this resource would queue, if it were submitted now.
+    fn wait(&mut self, _resource: ResourceId, _allocation: Allocation) -> Wait {
+        Wait::default()
+    }
+}
+
+/// The work that a checkpoint holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct HeadStart {
+    /// The run time of all the attempts that led to it.
+    pub seconds: f64,
+    pub progress: Option<f32>,
+    pub bytes: u64,
+}
+
+/// A step's `checkpoint`, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Saving {
+    pub grace: f64,
+    pub every: Option<f64>,
 }
 
 pub struct Setup {
@@ -41,14 +66,30 @@ pub struct StepPlan {
     pub columns: Vec<String>,
     /// Whether it has `requires`.
     pub restricted: bool,
+    /// The numbers of cores to choose from, ascending. Empty where [`Demand::cores`] settles it.
+    pub widths: Vec<u32>,
+    pub saving: Option<Saving>,
     /// Oldest first.
     pub past: Vec<Recollection>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ResourcePlan {
     /// For a remote one, a guess until [`Event::Resized`](super::Event::Resized).
     pub capacity: Share,
     pub remote: bool,
+    /// Used only while the deadline is at risk.
+    pub reserve: bool,
+    /// Set for a place that one pilot job after another may fill. `capacity` is then the most that one may ask for.
+    pub pilot: Option<PilotPlan>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PilotPlan {
+    /// The first of the resources that stand for the same entry of the spec.
+    pub queue: ResourceId,
+    /// The most seconds that a pilot may ask for; infinite where there is no limit.
+    pub longest: f64,
 }
 
 /// An attempt of an earlier run, from the journal or the knowledge base.
@@ -61,5 +102,7 @@ pub struct Recollection {
     pub outcome: Outcome,
     pub usage: Usage,
     pub trace: Trace,
+    /// What it held.
+    pub cores: u32,
     pub this_sweep: bool,
 }

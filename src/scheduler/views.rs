@@ -35,6 +35,12 @@ pub enum ResourceState {
     ShutOut,
     Down,
     Silent,
+    Drained,
+    /// A reserve that is not needed.
+    Spare,
+    /// It has no pilot.
+    Vacant,
+    Queued,
 }
 
 /// Estimates of what speculation achieved, and of what it could have.

@@ -75,6 +75,7 @@ impl Scenario {
                 .map(|host| ResourcePlan {
                     capacity: host.capacity,
                     remote: host.bandwidth.is_some() || host.silence.is_some(),
+                    ..ResourcePlan::default()
                 })
                 .collect(),
             policy: self.policy.clone(),

@@ -104,7 +104,16 @@ impl Host {
 
 /// A pure step that has never run.
 pub fn new_step(tasks: u32, columns: Vec<String>) -> StepPlan {
-    StepPlan { tasks, pure: true, retries: Retries::UpTo(0), columns, restricted: false, past: Vec::new() }
+    StepPlan {
+        tasks,
+        pure: true,
+        retries: Retries::UpTo(0),
+        columns,
+        restricted: false,
+        widths: Vec::new(),
+        saving: None,
+        past: Vec::new(),
+    }
 }
 
 impl Scenario {

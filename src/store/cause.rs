@@ -37,6 +37,7 @@ impl End {
             Exit::NotStarted(why) => format!("could not start: {why}"),
             Exit::MissingOutput(name) => format!("the output {name} was not written"),
             Exit::LinkLost => "its resource was lost".into(),
+            Exit::Saved => "saved a checkpoint".into(),
         }
     }
 

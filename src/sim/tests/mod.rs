@@ -156,6 +156,7 @@ fn recollection(point: &Point, resource: u32, outcome: Outcome) -> Recollection 
         outcome,
         usage: Usage { seconds: point.seconds, peak_memory: point.peak_memory, ..Usage::default() },
         trace: Trace::default(),
+        cores: 1,
         this_sweep: true,
     }
 }
