@@ -15,14 +15,15 @@ pub const SAMPLE: &[&str] = &["count", "method", "seed"];
 #[rustfmt::skip]
 pub const POOL: &[&str] = &[
     "cores", "memory", "gpus", "env", "attributes",
-    "ssh", "ssh_options", "via", "scratch", "cache", "mirror", "lease", "agent",
+    "ssh", "ssh_options", "via", "scratch", "cache", "mirror", "lease", "agent", "slurm", "reserve",
 ];
+pub const SLURM: &[&str] = &["partition", "time", "max", "options"];
 pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order"];
 
 /// Keys of the language that this release cannot act on, each with the keys that it stands among.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("checkpoint", STEP), ("deadline", POLICY), ("slurm", POOL), ("reserve", POOL),
+    ("checkpoint", STEP), ("deadline", POLICY),
 ];
 
 /// What other tools call our keys.

@@ -1,6 +1,7 @@
 //! The `resources` key.
 
 use super::remote::{self, RemoteSpec};
+use super::slurm::{self, SlurmSpec};
 use super::yaml::{self, Entry, Node};
 use super::{Source, SpecError, keys, units};
 
@@ -19,6 +20,9 @@ pub struct PoolSpec {
     /// What `requires` can ask about.
     pub attributes: Vec<(String, String)>,
     pub remote: Option<RemoteSpec>,
+    pub slurm: Option<SlurmSpec>,
+    /// Used only while the deadline is at risk.
+    pub reserve: bool,
 }
 
 /// Reads a file of resources: their mapping, alone or under the key `resources`.
@@ -52,6 +56,7 @@ fn pool(entry: &Entry) -> Result<PoolSpec, SpecError> {
     let pairs = |key| -> Result<Vec<_>, SpecError> {
         entries(key)?.iter().map(|entry| keys::variable(entry).map(|(name, text)| (name.into(), text.into()))).collect()
     };
+    let slurm = slurm::read(node)?;
     Ok(PoolSpec {
         name: name.into(),
         cores: keys::optional(node, "cores", units::positive)?,
@@ -59,7 +64,9 @@ fn pool(entry: &Entry) -> Result<PoolSpec, SpecError> {
         gpus: keys::optional(node, "gpus", units::count)?,
         env: pairs("env")?,
         attributes: pairs("attributes")?,
-        remote: remote::read(node)?,
+        remote: if slurm.is_some() { None } else { remote::read(node)? },
+        slurm,
+        reserve: keys::optional(node, "reserve", units::boolean)?.unwrap_or(false),
     })
 }
 
@@ -78,7 +85,7 @@ mod tests {
                 gpus: Some(0),
                 env: vec![("N".into(), "1.0".into())],
                 attributes: vec![("disk".into(), "ssd".into())],
-                remote: None,
+                ..PoolSpec::default()
             },
             PoolSpec { name: "b".into(), ..PoolSpec::default() },
         ];

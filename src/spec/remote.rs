@@ -85,7 +85,7 @@ fn hosts(node: &Node) -> Result<Vec<String>, SpecError> {
     Ok(hosts)
 }
 
-fn words(node: &Node) -> Result<Vec<String>, SpecError> {
+pub(super) fn words(node: &Node) -> Result<Vec<String>, SpecError> {
     if node.scalar("").is_ok_and(|text| text.contains(' ')) {
         return Err(node.expected("a list of arguments").help("separate them with commas, as in `[-p, 2222]`"));
     }
@@ -96,7 +96,7 @@ fn lease(text: &str) -> Result<f64, &'static str> {
     Some(units::duration(text)?).filter(|seconds| *seconds >= SHORTEST_LEASE).ok_or("a duration of 2s or more")
 }
 
-fn path(text: &str) -> Result<String, &'static str> {
+pub(super) fn path(text: &str) -> Result<String, &'static str> {
     if text.is_empty() || text.contains(char::is_control) { Err("a path") } else { Ok(text.into()) }
 }
 

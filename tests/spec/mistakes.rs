@@ -54,7 +54,7 @@ fn keys() {
         ("progress: epoch", &["captures nothing"]),
         ("resources: {cores: 4}", &["name of a resource"]),
         ("resources: {a: {cores: 0}}", &["1 or more"]),
-        ("resources: {a: {slurm: b}}", &["s.yaml:1:17", "does not support `slurm`"]),
+        ("resources: {a: {slurm: b}}", &["s.yaml:1:24", "slurm: {partition: short}"]),
         ("policy: {deadline: 1h}", &["does not support `deadline`"]),
         ("checkpoint: {signal: USR1}", &["does not support `checkpoint`"]),
         ("cores: [1, 2]", &["does not support a list"]),
