@@ -8,8 +8,9 @@ pub const SWEEP: &[&str] = &["parameters", "zip", "table", "sample", "derive", "
 #[rustfmt::skip]
 pub const STEP: &[&str] = &[
     "run", "env", "shell", "setup", "pure", "inputs", "outputs", "templates", "metrics", "progress",
-    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "needs", "per", "chain",
+    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "checkpoint", "needs", "per", "chain",
 ];
+pub const CHECKPOINT: &[&str] = &["signal", "grace", "every"];
 pub const PARAMETER: &[&str] = &["values", "when"];
 pub const SAMPLE: &[&str] = &["count", "method", "seed"];
 #[rustfmt::skip]
@@ -23,7 +24,7 @@ pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order"];
 /// Keys of the language that this release cannot act on, each with the keys that it stands among.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("checkpoint", STEP), ("deadline", POLICY),
+    ("deadline", POLICY),
 ];
 
 /// What other tools call our keys.
