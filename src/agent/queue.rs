@@ -14,7 +14,8 @@ pub struct Queue {
 
 struct State {
     capacity: Share,
-    free: Share,
+    /// Above the capacity for a while, after that has shrunk.
+    held: Share,
     free_gpus: Vec<String>,
     waiting: VecDeque<Launch>,
     /// Runners that hold no slot: asleep, or on their way to `take`.
@@ -35,15 +36,19 @@ impl State {
     /// A launch that asks for more than there is gets the whole, so that it cannot block the queue for ever.
     fn next_share(&self) -> Option<Share> {
         let asked = self.waiting.front()?.share;
-        Some(asked.minus(asked.minus(self.capacity))).filter(|share| self.free.holds(*share))
+        Some(asked.minus(asked.minus(self.capacity))).filter(|share| self.capacity.minus(self.held).holds(*share))
     }
 }
 
 impl Queue {
     pub fn new(capacity: Share, gpus: Vec<String>) -> Queue {
         let capacity = Share { gpus: gpus.len() as u32, ..capacity };
-        let state = State { capacity, free: capacity, free_gpus: gpus, waiting: VecDeque::new(), idle: 0 };
+        let state = State { capacity, held: Share::default(), free_gpus: gpus, waiting: VecDeque::new(), idle: 0 };
         Queue { state: Mutex::new(state), work: Condvar::new() }
+    }
+
+    pub fn resize(&self, cores: u32) {
+        lock(&self.state).capacity.cores = cores;
     }
 
     pub fn push(&self, launch: Launch) {
@@ -93,7 +98,7 @@ impl Queue {
                 && let Some(launch) = state.waiting.pop_front()
             {
                 state.idle -= 1;
-                state.free = state.free.minus(share);
+                state.held = state.held.plus(share);
                 let gpus = state.free_gpus.drain(..share.gpus as usize).collect();
                 return (admit(launch), Slot { share, gpus }, self.rouse_from(state));
             }
@@ -105,7 +110,7 @@ impl Queue {
     pub fn release(&self, slot: Slot) -> usize {
         let mut state = lock(&self.state);
         state.idle += 1;
-        state.free = state.free.plus(slot.share);
+        state.held = state.held.minus(slot.share);
         state.free_gpus.extend(slot.gpus);
         state.waiting.len()
     }

@@ -106,7 +106,8 @@ fn obey(agent: &Agent, request: Request, leaving: &mut Leaving) {
             }
         }
         Request::Shutdown => leaving.begin(agent, Exit::Stopped, grace::ORDINARY),
-        Request::Save(_) | Request::Recall(_) | Request::Configure(_) => {}
+        Request::Resize(cores) => agent.queue.resize(cores),
+        Request::Recall(_) | Request::Configure(_) => {}
     }
 }
 

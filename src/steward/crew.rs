@@ -59,6 +59,12 @@ impl Crew {
         self.agents.entry(agent).and_modify(|agent| agent.send(request));
     }
 
+    pub fn resize(&mut self, cores: u32) {
+        let Some((agent, settings)) = &mut self.current else { return };
+        settings.capacity.cores = cores;
+        self.agents.entry(*agent).and_modify(|agent| agent.send(&Request::Resize(cores)));
+    }
+
     pub fn flush(&mut self) {
         self.agents.values_mut().for_each(ChildAgent::flush);
     }

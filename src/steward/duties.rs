@@ -67,8 +67,12 @@ impl Steward {
         match request {
             Request::Configure(settings) => self.configure(settings),
             Request::Launch(launch) => self.launch(launch),
-            Request::Recall(attempt) | Request::Save(attempt) => self.pass_on(attempt, &request),
+            Request::Recall(attempt) => self.pass_on(attempt, &request),
             Request::Stop(attempt) => self.stop(attempt, Fate::Stopped),
+            Request::Resize(cores) => {
+                self.session.iter_mut().for_each(|session| session.pool.capacity.cores = cores);
+                self.crew.resize(cores);
+            }
             Request::Shutdown => {
                 self.session.iter_mut().for_each(|session| session.has_shut_down = true);
                 self.recall_waiting();

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::line::Event;
 use super::link::{Link, Stage, Standing, lease_with_margin};
+use crate::facts::Share;
 use crate::protocol::{Report, Request, Settings};
 use crate::resource::wire::{FromSteward, Hello, ToSteward};
 use crate::resource::{Arrival, Reach, Sighting, Site, unix_now};
@@ -45,7 +46,6 @@ impl Link {
             outstanding: self.flights.outstanding(),
         }));
         let requests = self.flights.stopping().map(Request::Stop).chain(self.shut_down_at.map(|_| Request::Shutdown));
-        let requests = requests.chain(self.shipper.saving().map(Request::Save));
         requests.for_each(|request| self.line.post(&ToSteward::Request(request)));
     }
 
@@ -108,7 +108,9 @@ impl Link {
             && !self.is_past_last_call()
         {
             self.standing = Standing::Up;
-            self.arrivals.push(Arrival::Up(site.clone()));
+            // It may have been resized since its welcome.
+            let capacity = Share { cores: self.reach.cores.unwrap_or(site.capacity.cores), ..site.capacity };
+            self.arrivals.push(Arrival::Up(Site { capacity, ..site.clone() }));
         }
     }
 }
