@@ -21,9 +21,10 @@ pub fn go_on_in_background(loaded: &Loaded, answer: Option<Stale>) -> Result<Exi
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
     let earlier = log.metadata()?.len() as usize;
     let answer = answer.and_then(|answer| Some(format!("--stale={}", answer.to_possible_value()?.get_name())));
-    let mut arguments = std::env::args_os().skip(1);
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let options_end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
     let mut run = Command::new(std::env::current_exe()?);
-    run.args(arguments.next()).arg("--detached").args(answer).args(arguments);
+    run.args(&arguments[..options_end]).arg("--detached").args(answer).args(&arguments[options_end..]);
     let mut run = run.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
     loop {
         if let Some(status) = run.try_wait()? {

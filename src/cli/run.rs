@@ -8,11 +8,12 @@ use anyhow::{Result, bail};
 use super::pools::pools;
 use super::stale::{self, Stale};
 use super::target::{Choices, Loaded, StepKeys, Target};
-use super::{REFUSED, SOME_FAILED, detach};
+use super::{REFUSED, SOME_FAILED, detach, on_finish};
 use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};
 use crate::report::console::{Console, say};
-use crate::report::summary;
 use crate::report::words::count;
+use crate::report::{policy, summary};
+use crate::resource::unix_now;
 use crate::store::{self, Counts, Folder, Recorded, Selection, Status, Sweep, Tenancy};
 
 /// Longer than an agent takes to end its attempts.
@@ -65,6 +66,7 @@ impl ResumeArgs {
             detach::leave_terminal()?;
         }
         let Loaded { folder, recorded, space, outside } = &loaded;
+        tracing::debug!(folder = ?folder.root(), steps = space.steps().len(), "loaded the spec");
         wait_until_free(folder)?;
         let pools = pools(&loaded)?;
         let selection = Selection::matching(space, recorded.options.only.as_deref())?.with_needs(space);
@@ -76,6 +78,7 @@ impl ResumeArgs {
             return Ok(self.nothing_to_do(&loaded));
         }
         let mut sweep = loaded.open()?;
+        tracing::debug!(tasks = sweep.ledger.entries().len(), "read the journal");
         if sweep.ledger.live().is_some() {
             return Err(store::Error::Running("it has just begun".into()).into());
         }
@@ -115,6 +118,7 @@ impl ResumeArgs {
         if to_run > 0 && !self.quiet {
             let (tasks, pools) = (count(to_run, "task"), summary::pools(&briefing.tasks.pools));
             say(format!("{}: {tasks} to run on {pools}", loaded.name()));
+            space.spec().policy.deadline.inspect(|deadline| say(policy::deadline(deadline.due(unix_now()))));
         }
         let (news, console) = Console::start(self.quiet);
         let conclusion = Run { briefing, claim, journal, news, winds_down: false }.execute(opening);
@@ -159,9 +163,11 @@ impl ResumeArgs {
                 format!("`sweepstake logs {name} --failed --stderr` shows more; the next run tries them again"),
             ),
         };
-        if !self.quiet || status != 0 {
-            say(summary::closing(conclusion, &loaded.space) + &advice);
+        let closing = summary::closing(conclusion, &loaded.space) + &advice;
+        if !self.quiet || status != 0 || conclusion.margin.is_some_and(|margin| margin < 0.0) {
+            say(&closing);
         }
+        on_finish::run(loaded, conclusion, status, &format!("{name}: {closing}"));
         ExitCode::from(status)
     }
 }

@@ -1,9 +1,9 @@
 //! `sweepstake stop`.
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::pools::pools;
@@ -11,7 +11,10 @@ use super::target::{Loaded, Target};
 use crate::engine::{Briefing, Halt, Inheritance, Run, begin};
 use crate::report::console::{Console, say};
 use crate::report::summary;
-use crate::store::{Ledger, Machine, Selection, Tenancy};
+use crate::store::{Ledger, Letter, Machine, Process, Selection, Tenancy};
+
+/// How long a run that has let go of its sweep is given for its summary and `on_finish`.
+const LAST_WORDS: Duration = Duration::from_secs(10);
 
 /// Interrupt a running sweep, as Ctrl-C does, and wait until it has ended.
 #[derive(clap::Args)]
@@ -22,19 +25,25 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let Tenancy::Running(owner) = Tenancy::of_latest(&self.target.folder()?)? else {
+        let folder = self.target.folder()?;
+        let run = folder.runs()?.pop().unwrap_or_default();
+        let Tenancy::Running(owner) = Tenancy::of(&folder, run)? else { return self.end_what_is_left() };
+        // A signal is surer where it reaches: it wakes a run after Ctrl-Z, and needs no room on the disk.
+        let near = owner.engine.filter(|_| owner.machine == Machine::here());
+        if let Some(engine) = near {
+            let pid = Pid::from_raw(engine.pid as i32).context("the sweep's owner has no process id")?;
+            let signalled = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
+            if engine.is_alive() {
+                signalled.with_context(|| format!("cannot stop {owner}"))?;
+            }
+        } else if super::post::send(&folder, &Letter::Stop)?.is_none() {
             return self.end_what_is_left();
-        };
-        let Some(engine) = owner.engine.filter(|_| owner.machine == Machine::here()) else {
-            bail!("this sweep cannot be stopped from here ({owner}); run this command where it runs");
-        };
-        let pid = Pid::from_raw(engine.pid as i32).context("the sweep's owner has no process id")?;
-        // It may have been suspended with Ctrl-Z.
-        let signalled = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
-        if engine.is_alive() {
-            signalled.with_context(|| format!("cannot stop {owner}"))?;
         }
-        while engine.is_alive() {
+        while Tenancy::of(&folder, run)?.is_running() {
+            std::thread::sleep(Duration::from_millis(if near.is_some() { 20 } else { 200 }));
+        }
+        let freed = Instant::now();
+        while near.is_some_and(Process::is_alive) && freed.elapsed() < LAST_WORDS {
             std::thread::sleep(Duration::from_millis(20));
         }
         say("stopped");

@@ -40,7 +40,7 @@ pub struct Choices {
     /// Add or replace a parameter: n=64,128 or seed=1..5.
     #[arg(short, long = "parameter", value_name = "NAME=FORM")]
     parameters: Vec<String>,
-    /// Change a policy: replicas=0.
+    /// Change a policy: replicas=0 or deadline=18:00.
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// Go on even if the first 20 tasks all fail.
@@ -70,6 +70,10 @@ pub struct Loaded {
 }
 
 impl Target {
+    pub fn new(path: Option<PathBuf>, dir: Option<PathBuf>) -> Target {
+        Target { path, dir }
+    }
+
     /// For commands that only read. A spec is seen with the options of its latest run; a folder as that run saw it.
     pub fn read(&self) -> Result<Loaded> {
         let (folder, spec) = self.find()?;

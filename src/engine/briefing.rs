@@ -5,9 +5,8 @@ use super::experience::Experience;
 use crate::behaviour::Feature;
 use crate::facts::{Demand, ResourceId, Share, Span, Task};
 use crate::resource::Pool;
-use crate::scheduler::{ResourcePlan, Saving, Scheduler, Setup, StepPlan, Workload};
+use crate::scheduler::{ResourcePlan, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
-use crate::spec::Checkpointing;
 use crate::staging::SMALLEST_WEIGHED;
 use crate::store::{Inputs, Outstanding, Result, Selection, Status, Sweep};
 
@@ -111,8 +110,8 @@ fn plans(tasks: &mut Tasks, experience: &mut Experience) -> Result<Vec<StepPlan>
             pure: step.pure,
             retries: step.retries,
             restricted: step.restricted,
-            widths: step.widths.clone(),
-            saving: step.checkpoint.map(|Checkpointing { grace, every, .. }| Saving { grace, every }),
+            widths: Vec::new(),
+            saving: None,
             past: experience.recall(id, &columns, tasks)?,
             columns,
         });

@@ -15,12 +15,14 @@ use super::keeper::{Job, Keeper};
 use super::links::Link;
 use super::news::News;
 use super::signals;
+use super::switchboard::{Call, Switchboard};
 use crate::facts::{AttemptId, ResourceId, Task};
 use crate::protocol::Request;
-use crate::resource::Arrival;
+use crate::resource::{Arrival, unix_now};
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
 use crate::space::Reference;
-use crate::store::{At, Claim, Counts, Error, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
+use crate::spec::Policy;
+use crate::store::{At, Claim, Counts, Error, Mailbox, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
 
 /// A run that is about to begin.
 pub struct Run {
@@ -40,6 +42,10 @@ pub struct Conclusion {
     /// Files changed during the run, so some of its results are stale.
     pub has_stale: bool,
     pub halt: Option<Halt>,
+    /// Seconds from its end to the deadline: below zero if that had passed.
+    pub margin: Option<f64>,
+    /// As it stood at the end.
+    pub on_finish: Option<String>,
 }
 
 pub enum Halt {
@@ -60,6 +66,10 @@ pub enum Chore {
 pub(super) struct Engine {
     pub tasks: Tasks,
     pub scheduler: Scheduler,
+    pub policy: Policy,
+    /// The deadline in Unix seconds, and on the scheduler's clock as that was last told.
+    pub due: Option<f64>,
+    pub told_due: Option<f64>,
     pub experience: Experience,
     pub run: RunId,
     pub journal: Writer,
@@ -102,7 +112,9 @@ impl Run {
             let mut engine = self.start(&inbox, chores)?;
             engine.tally.add(&opening);
             engine.record_states();
-            engine.drive(&mut arrivals, &mut finished_chores, &mut signals).await;
+            let mut switchboard = engine.open_switchboard();
+            engine.drive(&mut arrivals, &mut finished_chores, &mut signals, &mut switchboard.calls).await;
+            switchboard.close();
             drop(arrivals);
             // The journal has been written, so a close that is stuck may be cut short.
             tokio::spawn(async move { signals.recv().await.map(|signal| std::process::exit(128 + signal)) });
@@ -122,7 +134,11 @@ impl Run {
         let links = resources.map(open).collect::<Result<Vec<_>>>()?;
         self.claim.add_agents(links.iter().filter_map(|link| link.connection.pid()).map(|pid| pid as u32))?;
         let references: Vec<_> = sweep.space.steps().iter().flat_map(|step| &step.references).collect();
+        let policy = sweep.space.spec().policy.clone();
         let mut engine = Engine {
+            due: policy.deadline.map(|deadline| deadline.due(unix_now())),
+            told_due: None,
+            policy,
             gathered: sweep.space.step_ids().map(|step| references.contains(&&Reference::Table(step))).collect(),
             keeper: Keeper::start(sweep.folder.clone(), self.claim, packs, chores.clone()),
             sources_used: sweep.current_sources(),
@@ -147,6 +163,7 @@ impl Run {
             halt: None,
             began: Instant::now(),
         };
+        engine.tell_deadline();
         engine.adopt(inheritance);
         if self.winds_down {
             engine.wind_down();
@@ -161,11 +178,18 @@ impl Engine {
         self.began.elapsed().as_secs_f64()
     }
 
+    fn open_switchboard(&mut self) -> Switchboard {
+        let mailbox = Mailbox::open(&self.tasks.sweep.folder, self.run);
+        let mailbox = mailbox.map_err(|error| self.warn(format!("`set` cannot reach this run: {error}")));
+        Switchboard::start(mailbox.ok(), self.tasks.sweep.space.steps().iter().any(|step| step.uses_gpus))
+    }
+
     async fn drive(
         &mut self,
         arrivals: &mut mpsc::Receiver<(ResourceId, Arrival)>,
         chores: &mut UnboundedReceiver<Chore>,
         signals: &mut UnboundedReceiver<i32>,
+        calls: &mut UnboundedReceiver<Call>,
     ) {
         let mut next_look = 0.1;
         loop {
@@ -176,6 +200,7 @@ impl Engine {
                 return;
             }
             if self.now() >= next_look {
+                self.tell_deadline();
                 self.look_around();
                 next_look = self.now() + (self.now() / 10.0).clamp(0.2, 1.0);
             }
@@ -183,6 +208,11 @@ impl Engine {
             tokio::select! {
                 Some((resource, arrival)) = arrivals.recv() => self.receive(resource, arrival),
                 Some(chore) = chores.recv() => self.accept(chore),
+                Some((wish, reply)) = calls.recv() => {
+                    let answer = self.grant(wish);
+                    self.flush();
+                    let _ = reply.send(answer);
+                }
                 Some(signal) = signals.recv() => match self.halt {
                     None => self.halt(Halt::Signal(signal)),
                     // The agents end their attempts when they lose the engine.
@@ -219,6 +249,7 @@ impl Engine {
     }
 
     pub fn record(&mut self, about: Option<Task>, record: &Record) {
+        super::trace::record(record, &self.tasks);
         self.tally.add(record);
         if about.is_some_and(|task| self.gathered[task.step.index()]) {
             self.tasks.sweep.record(record, &mut self.journal);
@@ -254,6 +285,7 @@ impl Engine {
         self.look_at_files();
         let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
         let at = unix_seconds(SystemTime::now());
+        let margin = self.due.map(|due| due - at);
         self.record(None, &Record::Closed { at, seconds_saved_by_replicas: gains.saved_seconds });
 
         let Engine { keeper, mut journal, tasks: Tasks { sweep, .. }, mut halt, experience, .. } = self;
@@ -275,6 +307,6 @@ impl Engine {
             let sources = self.sources_used.iter().flat_map(|&digest| sweep.ledger.file_sets(digest).cloned());
             Seal::set(&sweep.folder, &sweep.space, sources.collect());
         }
-        Conclusion { counts, tally: self.tally, gains, has_stale, halt }
+        Conclusion { counts, tally: self.tally, gains, has_stale, halt, margin, on_finish: self.policy.on_finish }
     }
 }

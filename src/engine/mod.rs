@@ -2,8 +2,10 @@
 
 mod adopt;
 mod briefing;
+mod control;
 mod driver;
 mod edits;
+mod enlist;
 mod experience;
 mod flight;
 mod keeper;
@@ -16,9 +18,12 @@ mod orders;
 mod reports;
 mod signals;
 mod standing;
+mod switchboard;
+mod trace;
 
 pub use adopt::{Inheritance, StillRunning};
 pub use briefing::{Briefing, Tasks, step_plans};
 pub use driver::{Conclusion, Halt, Run};
 pub use news::News;
 pub use opening::begin;
+pub use signals::interruptions;

@@ -21,17 +21,16 @@ fn opening(sweep: &Sweep, pools: &[Pool]) -> Record {
         parameters: step.parameters,
         metrics: step.metrics.clone(),
     });
-    let resources = pools.iter().map(|pool| ResourceLayout {
-        name: pool.name.clone(),
-        host: pool.host.clone(),
-        capacity: pool.capacity,
-    });
     Record::Opened(Opening {
         at: unix_seconds(SystemTime::now()),
         follows: sweep.ledger.end(),
         release: env!("CARGO_PKG_VERSION").into(),
         boot: Machine::here().boot,
         steps: steps.collect(),
-        resources: resources.collect(),
+        resources: pools.iter().map(layout).collect(),
     })
+}
+
+pub(super) fn layout(pool: &Pool) -> ResourceLayout {
+    ResourceLayout { name: pool.name.clone(), host: pool.host.clone(), capacity: pool.capacity }
 }

@@ -13,9 +13,10 @@ use crate::store::{Standing, Status};
 
 const TAIL_LINES: usize = 12;
 
-/// Writes a line to stderr. A closed terminal is no reason to stop.
+/// Writes some lines to stderr, with any terminal escapes spelled out. A closed terminal is no reason to stop.
 pub fn say(line: impl std::fmt::Display) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let text: String = line.to_string().split('\n').map(|line| format!("{}\n", printable(line))).collect();
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 pub struct Console {
@@ -31,7 +32,8 @@ impl Console {
     pub fn start(quiet: bool) -> (Sender<News>, JoinHandle<()>) {
         let style = ProgressStyle::with_template("[{bar:16}] {wide_msg}").expect("the template is valid");
         let bar = ProgressBar::no_length().with_style(style.progress_chars("=> "));
-        let bar = (!quiet && std::io::stderr().is_terminal() && !bar.is_hidden()).then_some(bar);
+        let is_traced = tracing::enabled!(tracing::Level::DEBUG);
+        let bar = (!quiet && !is_traced && std::io::stderr().is_terminal() && !bar.is_hidden()).then_some(bar);
         let mut console = Console { bar, quiet, began: Instant::now(), next_line: Duration::from_secs(2) };
         let (sender, news) = mpsc::channel();
         let thread = thread::spawn(move || {

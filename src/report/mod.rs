@@ -5,6 +5,7 @@ pub mod console;
 pub mod grid;
 pub mod jsonl;
 pub mod plan;
+pub mod policy;
 pub mod stats;
 pub mod status;
 pub mod story;

@@ -10,11 +10,12 @@ use crate::store::{End, Error, Opening, Reader, Record, Result, Start, Status, S
 /// A task's events, each with its time.
 type Events = Vec<(f64, String)>;
 
-/// One story for each task, from a single pass over the journal.
+/// The changes made with `set`, if any, and one story for each task, from a single pass over the journal.
 pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
     let mut events: IndexMap<TaskId, Events> = tasks.iter().map(|&t| (sweep.space.bind(t).id(), Vec::new())).collect();
     let mut owners: FxHashMap<AttemptId, TaskId> = FxHashMap::default();
     let (mut opening, mut names, mut latest) = (Opening::default(), Vec::new(), 0.0_f64);
+    let mut changes = Events::new();
     Reader::new(&sweep.folder).read_on::<Error>(|_, record| {
         if let Record::Started(start) | Record::Ended(start, _) = &record
             && let Some(events) = events.get_mut(&start.id)
@@ -26,6 +27,15 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
             Record::Opened(next) => {
                 names = next.resources.iter().map(|resource| resource.name.clone()).collect();
                 (latest, opening) = (next.at, next);
+                return Ok(());
+            }
+            Record::Provided { resource, layout, .. } => {
+                opening.provide(resource, &layout);
+                names = opening.resources.iter().map(|resource| resource.name.clone()).collect();
+                return Ok(());
+            }
+            Record::Changed { at, what } => {
+                changes.push((at, what));
                 return Ok(());
             }
             Record::Ended(start, end) => {
@@ -50,12 +60,21 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
         }
         Ok(())
     })?;
-    tasks.iter().zip(events).map(|(&task, (id, events))| story(sweep, task, id, events)).collect()
+    let stories = tasks.iter().zip(events).map(|(&task, (id, events))| story(sweep, task, id, events, &changes));
+    list(&changes).map(Ok).into_iter().chain(stories).collect()
 }
 
-fn story(sweep: &mut Sweep, task: Task, id: TaskId, mut events: Events) -> Result<String> {
+fn list(changes: &Events) -> Option<String> {
+    let lines: String = changes.iter().map(|(at, what)| format!("  {}  {}\n", moment(*at), printable(what))).collect();
+    (!changes.is_empty()).then(|| format!("changes made with `set`:\n{lines}"))
+}
+
+fn story(sweep: &mut Sweep, task: Task, id: TaskId, mut events: Events, changes: &Events) -> Result<String> {
     let status = sweep.status(task);
     let mut lines = vec![format!("{}: {} (task {id})", sweep.space.label(task), status.name())];
+    let (first, last) = events.iter().fold((f64::MAX, 0.0_f64), |(first, last), (at, _)| (at.min(first), at.max(last)));
+    let last = if status == Status::Running { f64::MAX } else { last };
+    events.extend(changes.iter().filter(|(at, _)| (first..=last).contains(at)).cloned());
     events.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let Some(&(first, _)) = events.first() {
         lines.push(format!("  from {}:", moment(first)));

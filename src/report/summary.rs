@@ -53,6 +53,9 @@ pub fn outstanding(sweep: &mut Sweep) -> Result<Option<String>> {
 pub fn closing(conclusion: &Conclusion, space: &Space) -> String {
     let Conclusion { counts, tally, gains, .. } = conclusion;
     let mut text = format!("{counts} after {}\n", duration(tally.seconds()));
+    if let Some(margin) = conclusion.margin {
+        let _ = writeln!(text, "{}", super::policy::verdict(margin, counts.is_complete()));
+    }
     text += &replicas(tally);
     for missed in gains.missed.iter().filter(|missed| missed.seconds >= NOTICEABLE * tally.seconds()) {
         let _ = writeln!(

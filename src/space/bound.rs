@@ -56,14 +56,8 @@ impl Bound<'_> {
         TaskId(fingerprint(texts.map(Some)).to_be_bytes())
     }
 
-    /// At the fewest cores that it may be given.
     pub fn demand(&self) -> Result<Demand, SpecError> {
-        self.demand_at(0)
-    }
-
-    /// Its other amounts may depend on the number of cores.
-    pub fn demand_at(&self, cores: u32) -> Result<Demand, SpecError> {
-        self.setting()?.demand(cores)
+        self.setting()?.demand()
     }
 
     /// Paths and patterns, in which the text of values matches only itself.

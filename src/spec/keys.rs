@@ -8,9 +8,8 @@ pub const SWEEP: &[&str] = &["parameters", "zip", "table", "sample", "derive", "
 #[rustfmt::skip]
 pub const STEP: &[&str] = &[
     "run", "env", "shell", "setup", "pure", "inputs", "outputs", "templates", "metrics", "progress",
-    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "checkpoint", "needs", "per", "chain",
+    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "needs", "per", "chain",
 ];
-pub const CHECKPOINT: &[&str] = &["signal", "grace", "every"];
 pub const PARAMETER: &[&str] = &["values", "when"];
 pub const SAMPLE: &[&str] = &["count", "method", "seed"];
 #[rustfmt::skip]
@@ -19,12 +18,12 @@ pub const POOL: &[&str] = &[
     "ssh", "ssh_options", "via", "scratch", "cache", "mirror", "lease", "agent", "slurm", "reserve",
 ];
 pub const SLURM: &[&str] = &["partition", "time", "max", "options"];
-pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order"];
+pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order", "deadline", "on_finish"];
 
 /// Keys of the language that this release cannot act on, each with the keys that it stands among.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("deadline", POLICY),
+    ("checkpoint", STEP),
 ];
 
 /// What other tools call our keys.

@@ -1,7 +1,8 @@
 //! From YAML to a checked spec, with located errors.
 
 mod amount;
-mod checkpoint;
+mod change;
+mod deadline;
 mod doubts;
 mod error;
 mod grid;
@@ -33,7 +34,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use amount::Amount;
-pub use checkpoint::Checkpointing;
+pub use change::Change;
+pub use deadline::Deadline;
 pub use error::SpecError;
 pub(crate) use grid::Grid;
 pub(crate) use keys::listed;
@@ -86,10 +88,7 @@ impl Spec {
         let named_steps = drafts.iter().map(|draft| draft.name).filter(|_| root.get("steps").is_some());
         let launch_names = Vocabulary::launch_names(&named_steps.collect::<Vec<_>>());
         let mut reading = Reading { folder: &source.folder, outside, notes: Vec::new() };
-        // Many a sweep has a parameter called `checkpoint`, which is in nobody's way unless a step saves.
-        let saves = drafts.iter().any(|draft| draft.get("checkpoint").is_some());
-        let taken: Vec<_> = launch_names.iter().filter(|name| saves || *name != "checkpoint").cloned().collect();
-        let grid = Grid::read(&root, &overrides.parameter_entries()?, &taken, &mut reading)?;
+        let grid = Grid::read(&root, &overrides.parameter_entries()?, &launch_names, &mut reading)?;
         let vocabulary = Vocabulary::new(&grid.columns, grid.parameters, &launch_names);
         let steps = drafts.iter().map(|draft| StepSpec::read(draft, &vocabulary, resources.as_deref(), &mut reading));
         let steps: Vec<_> = steps.collect::<Result<_, _>>()?;

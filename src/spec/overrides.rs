@@ -39,7 +39,7 @@ impl Overrides {
     }
 }
 
-fn assignment(option: &str, text: &str, example: &str, commas_list: bool) -> Result<Entry, SpecError> {
+pub(super) fn assignment(option: &str, text: &str, example: &str, commas_list: bool) -> Result<Entry, SpecError> {
     let source = Arc::new(Source::inline(option, text));
     let site = |part: &str| Site::verbatim(source.clone(), text.offset(part));
     let scalar = |part: &str| Node { kind: Kind::Scalar(part.into()), site: site(part) };

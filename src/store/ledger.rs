@@ -147,6 +147,10 @@ impl Ledger {
             Record::Withdrawn(attempt) => drop(self.sent.remove(attempt)),
             Record::Union { digest, parts } => drop(self.unions.insert(*digest, parts.clone())),
             Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),
+            Record::Provided { resource, layout, .. } => {
+                Arc::make_mut(self.openings.entry(location.run()).or_default()).provide(*resource, layout);
+            }
+            Record::Changed { .. } => {}
             Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
         }
     }

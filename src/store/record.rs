@@ -75,6 +75,17 @@ pub enum Record {
     },
     /// An attempt that was sent will have no end: it never began, or nobody wants it any more.
     Withdrawn(AttemptId),
+    /// One change made with `set`, in words.
+    Changed {
+        at: f64,
+        what: String,
+    },
+    /// A resource was added or resized: this amends the run's [`Opening`].
+    Provided {
+        resource: ResourceId,
+        at: f64,
+        layout: ResourceLayout,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -157,6 +168,14 @@ impl Start {
 impl Opening {
     pub fn step(&self, task: Task) -> Option<&StepLayout> {
         self.steps.get(task.step.index())
+    }
+
+    /// Takes in a [`Record::Provided`].
+    pub fn provide(&mut self, resource: ResourceId, layout: &ResourceLayout) {
+        // There is a gap only where damage has taken a record.
+        let unknown = ResourceLayout { name: "unknown".into(), host: String::new(), capacity: Share::default() };
+        self.resources.resize(self.resources.len().max(resource.index() + 1), unknown);
+        self.resources[resource.index()] = layout.clone();
     }
 
     pub fn resource_name(&self, resource: ResourceId) -> &str {

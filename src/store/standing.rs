@@ -41,6 +41,14 @@ pub struct ResourceStanding {
     pub cores: u32,
 }
 
+/// How a sweep stands with its deadline.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Prospect {
+    /// In Unix seconds.
+    pub due: f64,
+    pub chance: Option<f32>,
+}
+
 impl Standing {
     pub fn counts(&self) -> Counts {
         self.steps.iter().map(|&(_, counts)| counts).sum()

@@ -83,6 +83,11 @@ impl Tally {
                 let first = || Failures { cause: why.clone(), count: 0, faults: BTreeMap::new() };
                 self.failures.entry(xxh3_64(why.as_bytes())).or_insert_with(first).count += 1;
             }
+            Record::Provided { resource, layout, .. } if resource.index() == self.layout.len() => {
+                let entry = self.resources.entry(layout.name.clone());
+                self.layout.push(entry.index());
+                entry.or_default();
+            }
             Record::Blamed(attempt, fault) => self.blame(*attempt, *fault),
             Record::Resource { resource, state, .. } => {
                 if let Some(&index) = self.layout.get(resource.index()) {

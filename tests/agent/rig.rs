@@ -57,7 +57,6 @@ pub fn script(text: &str) -> Launch {
         out: None,
         templates: Vec::new(),
         outputs: Vec::new(),
-        checkpoint: None,
     }
 }
 

@@ -202,6 +202,12 @@ fn the_command_line_replaces_or_adds_a_parameter() {
 fn the_command_line_has_the_last_word_on_policy() {
     let overrides = Overrides { parameters: vec![], policy: vec!["replicas=0".into(), "order=listed".into()] };
     let space = try_load("run: x\npolicy: {replicas: 3, waste: 25%, descriptions: single}", &[], &overrides).unwrap();
-    let wanted = Policy { descriptions: Descriptions::Single, replicas: 0, waste: 0.25, order: TaskOrder::Listed };
+    let wanted = Policy {
+        descriptions: Descriptions::Single,
+        replicas: 0,
+        waste: 0.25,
+        order: TaskOrder::Listed,
+        ..Policy::default()
+    };
     assert_eq!(space.spec().policy, wanted);
 }
