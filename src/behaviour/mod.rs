@@ -1,4 +1,4 @@
-//! What is learned about how steps behave. Pure: no I/O, clock or randomly ordered map.
+//! What is learned about how steps and queues behave. Pure: no I/O, clock or randomly ordered map.
 
 mod activity;
 mod curve;
@@ -13,6 +13,7 @@ mod portrait;
 mod region;
 mod stats;
 mod surface;
+pub mod wait;
 
 pub use activity::{Progress, Signs};
 pub use description::{Description, Run};
@@ -20,6 +21,7 @@ pub use feature::Feature;
 pub use lifetime::Lifetime;
 pub use members::Strategy;
 pub use portrait::Portrait;
+pub use stats::quantile;
 
 #[cfg(test)]
 mod tests;

@@ -20,6 +20,7 @@ mod signals;
 mod standing;
 mod switchboard;
 mod trace;
+pub mod waits;
 
 pub use adopt::{Inheritance, StillRunning};
 pub use briefing::{Briefing, Tasks, step_plans};

@@ -1,29 +1,42 @@
-//! One immutable, checksummed file of sessions.
+//! One immutable, checksummed file of sessions or of jobs.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{Error, Session};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-pub const EXTENSION: &str = "sessions";
+use super::Error;
+
 pub const UNFINISHED: &str = "unfinished";
-const MAGIC: &[u8; 8] = b"SWPKNOW1";
-/// Far above what the bounds on sessions lead to.
+/// Far above what the bounds lead to.
 const LARGEST: u64 = 256 << 20;
 
-pub fn encode(sessions: &[Session]) -> Vec<u8> {
-    let body = postcard::to_stdvec(sessions).expect("sessions hold only sequences of known length");
-    [MAGIC.as_slice(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
+/// What a kind of file holds a list of.
+pub trait Stored: Serialize + DeserializeOwned {
+    const EXTENSION: &str;
+    const MAGIC: &[u8; 8];
+
+    /// Leaves one copy of each.
+    fn merge(items: &mut Vec<Self>);
+
+    /// Drops, from merged items of one folder, whatever exceeds the bounds.
+    fn trim(items: &mut Vec<Self>);
 }
 
-fn decode(bytes: &[u8]) -> Option<Vec<Session>> {
-    let (checksum, body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+pub fn encode<T: Stored>(items: &[T]) -> Vec<u8> {
+    let body = postcard::to_stdvec(items).expect("items hold only sequences of known length");
+    [T::MAGIC.as_slice(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
+}
+
+fn decode<T: Stored>(bytes: &[u8]) -> Option<Vec<T>> {
+    let (checksum, body) = bytes.strip_prefix(T::MAGIC)?.split_first_chunk()?;
     (u32::from_le_bytes(*checksum) == crc32fast::hash(body)).then(|| postcard::from_bytes(body).ok())?
 }
 
-pub fn read(path: &Path) -> Result<Vec<Session>, Error> {
+pub fn read<T: Stored>(path: &Path) -> Result<Vec<T>, Error> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes)).map_err(Error::io("read", path))?;
     decode(&bytes).ok_or_else(|| Error::Damaged(path.to_owned()))
@@ -31,13 +44,17 @@ pub fn read(path: &Path) -> Result<Vec<Session>, Error> {
 
 /// Adds a file to the folder, whole or not at all. `durably` waits for the disk, as one must before removing the
 /// only other copy of what earlier sweeps learned.
-pub fn add(folder: &Path, sessions: &[Session], durably: bool) -> Result<PathBuf, Error> {
+pub fn add<T: Stored>(folder: &Path, items: &[T], durably: bool) -> Result<PathBuf, Error> {
+    put(folder, T::EXTENSION, &encode(items), durably)
+}
+
+pub fn put(folder: &Path, extension: &str, bytes: &[u8], durably: bool) -> Result<PathBuf, Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::io("create", folder))?;
-    let path = folder.join(format!("{:016x}.{EXTENSION}", random()));
+    let path = folder.join(format!("{:016x}.{extension}", random()));
     let unfinished = path.with_extension(UNFINISHED);
     let write = || -> io::Result<()> {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&unfinished)?;
-        file.write_all(&encode(sessions))?;
+        file.write_all(bytes)?;
         if durably {
             file.sync_data()?;
         }

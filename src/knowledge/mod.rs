@@ -1,14 +1,19 @@
-//! What outlives a sweep: the user's own record of how each program ran on each resource.
+//! What outlives a sweep: the user's own record of how each program ran on each resource, and of how long
+//! jobs waited on each cluster.
 //!
 //! It is a folder of immutable files with no locks. `docs/knowledge.md` gives the format.
 
 mod base;
+mod clusters;
 mod exchange;
 mod file;
+mod jobs;
+pub mod logs;
 mod privacy;
 mod program;
 mod recorder;
 mod session;
+mod shelf;
 mod sql;
 mod summary;
 
@@ -16,12 +21,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use base::{Found, Knowledge};
-pub use exchange::{export, import};
+pub use exchange::{Contents, export, import, is_export};
+pub use jobs::{Job, Log, MOST_JOBS};
+pub use privacy::Pseudonyms;
 pub use program::Program;
 pub use recorder::{Attempt, Details, Recorder, Subject};
 pub use session::{Record, Session, Tally};
 pub use sql::Database;
-pub use summary::{Summary, summarise};
+pub use summary::{QueueSummary, Summary, summarise, summarise_queues};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,4 +1,4 @@
-//! Keeps the values of environment variables, and text of any length, out of the knowledge base.
+//! Keeps the values of environment variables, other users' names and text of any length out of the knowledge base.
 
 use std::cmp::Reverse;
 
@@ -43,6 +43,31 @@ impl Censor {
             }
         }
     }
+}
+
+/// Turns users' names into numbers. The key stays in its base, so that nobody can try names against an export.
+#[derive(Clone)]
+pub struct Pseudonyms([u8; 32]);
+
+impl Pseudonyms {
+    pub(super) fn keyed(secret: &[u8]) -> Pseudonyms {
+        Pseudonyms(*blake3::hash(secret).as_bytes())
+    }
+
+    /// With a key that is kept nowhere.
+    pub fn passing() -> Pseudonyms {
+        Pseudonyms::keyed(&secret())
+    }
+
+    /// 0 for no name.
+    pub fn of(&self, user: &str) -> u32 {
+        let [a, b, c, d, ..] = *blake3::keyed_hash(&self.0, user.as_bytes()).as_bytes();
+        if user.is_empty() { 0 } else { u32::from_le_bytes([a, b, c, d]).max(1) }
+    }
+}
+
+pub(super) fn secret() -> Vec<u8> {
+    (0..4).flat_map(|_| super::file::random().to_le_bytes()).collect()
 }
 
 pub fn shorten(text: &mut String) {

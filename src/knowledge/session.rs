@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
+use super::file::Stored;
 use super::privacy::shorten;
 use crate::facts::{Fault, Outcome, Trace, Usage};
 
@@ -155,21 +156,26 @@ impl Session {
     }
 }
 
-/// Leaves one copy of each session, oldest first.
-pub fn merge(sessions: &mut Vec<Session>) {
-    sessions.sort_by_key(|session| (session.id, Reverse(session.revision), Reverse(session.records.len())));
-    sessions.dedup_by_key(|session| session.id);
-    sessions.sort_by(|a, b| a.time.total_cmp(&b.time));
-}
+impl Stored for Session {
+    const EXTENSION: &str = "sessions";
+    const MAGIC: &[u8; 8] = b"SWPKNOW1";
 
-/// Drops, from merged sessions of one key, the records that no sweep would recall and whatever exceeds the bounds.
-pub fn trim(sessions: &mut Vec<Session>) {
-    sessions.drain(..sessions.len().saturating_sub(MOST_SESSIONS_OF_A_KEY));
-    let mut room = MOST_RECORDS_OF_A_KEY;
-    for index in (0..sessions.len()).rev() {
-        let alike = sessions[index + 1..].iter().filter(|newer| newer.program.resembles(&sessions[index].program));
-        let superseding: usize = alike.map(|newer| newer.records.len()).sum();
-        sessions[index].keep_latest(room.min((2 * MOST_RECORDS).saturating_sub(superseding)));
-        room -= sessions[index].records.len();
+    /// Leaves one copy of each session, oldest first.
+    fn merge(sessions: &mut Vec<Session>) {
+        sessions.sort_by_key(|session| (session.id, Reverse(session.revision), Reverse(session.records.len())));
+        sessions.dedup_by_key(|session| session.id);
+        sessions.sort_by(|a, b| a.time.total_cmp(&b.time));
+    }
+
+    /// Drops, from merged sessions of one key, the records that no sweep would recall and whatever exceeds the bounds.
+    fn trim(sessions: &mut Vec<Session>) {
+        sessions.drain(..sessions.len().saturating_sub(MOST_SESSIONS_OF_A_KEY));
+        let mut room = MOST_RECORDS_OF_A_KEY;
+        for index in (0..sessions.len()).rev() {
+            let alike = sessions[index + 1..].iter().filter(|newer| newer.program.resembles(&sessions[index].program));
+            let superseding: usize = alike.map(|newer| newer.records.len()).sum();
+            sessions[index].keep_latest(room.min((2 * MOST_RECORDS).saturating_sub(superseding)));
+            room -= sessions[index].records.len();
+        }
     }
 }

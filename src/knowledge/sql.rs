@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ToSql, params};
 
-use super::{Error, Session};
+use super::{Contents, Error, Log, Session};
 use crate::behaviour::Feature;
 use crate::facts::Outcome;
 
@@ -18,7 +18,9 @@ const SCHEMA: &str = "
     CREATE TABLE attempts (program TEXT, program_id TEXT, sweep TEXT, step TEXT, time REAL, resource TEXT, host TEXT,
         attempt INTEGER, parameters TEXT, cores INTEGER, outcome TEXT, fault TEXT, cause TEXT, seconds REAL,
         cpu_seconds REAL, peak_memory_bytes INTEGER, read_bytes INTEGER, written_bytes INTEGER, output_bytes INTEGER);
-    CREATE TABLE files (attempt INTEGER, path TEXT, size_bytes INTEGER, read_bytes INTEGER, access TEXT);";
+    CREATE TABLE files (attempt INTEGER, path TEXT, size_bytes INTEGER, read_bytes INTEGER, access TEXT);
+    CREATE TABLE waits (cluster TEXT, partition TEXT, job TEXT, user TEXT, cores INTEGER, limit_seconds REAL,
+        submitted REAL, started REAL, last_seen REAL, wait_seconds REAL, estimated_start REAL);";
 
 pub struct Database(Connection);
 
@@ -29,21 +31,22 @@ impl From<rusqlite::Error> for Error {
 }
 
 impl Database {
-    pub fn new(sessions: &[Session]) -> Result<Database, Error> {
+    pub fn new(contents: &Contents) -> Result<Database, Error> {
         let database = Database(Connection::open_in_memory()?);
         database.0.execute_batch(SCHEMA)?;
         database.0.execute_batch("BEGIN")?;
         let mut attempts = 0;
-        for session in sessions {
+        for session in &contents.sessions {
             database.load(session, &mut attempts)?;
         }
+        contents.logs.iter().try_for_each(|log| database.load_log(log))?;
         database.0.execute_batch("COMMIT; PRAGMA query_only = ON")?;
         Ok(database)
     }
 
     /// Hands the column names and then each row to `emit`, as text. NULL is empty.
     pub fn query<E: From<Error>>(&self, sql: &str, mut emit: impl FnMut(&[String]) -> Result<(), E>) -> Result<(), E> {
-        let tables = |error| Error::Sql(format!("{error}\nthe tables are attempts, totals, failures and files"));
+        let tables = |error| Error::Sql(format!("{error}\nthe tables are attempts, totals, failures, files and waits"));
         let mut statement = self.0.prepare(sql).map_err(tables)?;
         let columns = statement.column_count();
         // SQLite counts ATTACH as read-only although it can create a file. It returns no columns.
@@ -86,6 +89,16 @@ impl Database {
                 let row = params![*attempts, file.path, whole(file.size), whole(file.read), word(file.access)];
                 self.insert("files", &[row])?;
             }
+        }
+        Ok(())
+    }
+
+    fn load_log(&self, log: &Log) -> rusqlite::Result<()> {
+        for job in &log.jobs {
+            let user = (job.user != 0).then(|| format!("u{:08x}", job.user));
+            let request = params![log.cluster, job.partition.as_str(), job.id.as_str(), user, job.cores, job.limit];
+            let estimate = job.estimate.map(|(_, start)| start);
+            self.insert("waits", &[request, params![job.submitted, job.started, job.seen, job.wait(), estimate]])?;
         }
         Ok(())
     }

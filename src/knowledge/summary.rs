@@ -1,10 +1,11 @@
-//! The totals of each program's steps on each resource.
+//! The totals of each program's steps on each resource, and the waits in each partition.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Session, Tally};
+use super::{Job, Log, Session, Tally};
+use crate::behaviour::quantile;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
@@ -38,4 +39,38 @@ pub fn summarise(sessions: &[Session]) -> Vec<Summary> {
         summaries.push(Summary { program, program_id, step, sweeps, last_used, totals });
     }
     summaries
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct QueueSummary {
+    pub cluster: String,
+    pub partition: String,
+    pub jobs: usize,
+    /// The jobs whose wait is known.
+    pub started: usize,
+    pub median_wait_seconds: Option<f64>,
+    pub p95_wait_seconds: Option<f64>,
+    /// In Unix seconds.
+    pub last_seen: f64,
+}
+
+/// Sorted by cluster and partition.
+pub fn summarise_queues(logs: &[Log]) -> Vec<QueueSummary> {
+    let mut groups: BTreeMap<(&str, &str), Vec<&Job>> = BTreeMap::new();
+    for log in logs {
+        log.jobs.iter().for_each(|job| groups.entry((&log.cluster, &job.partition)).or_default().push(job));
+    }
+    let summary = |((cluster, partition), jobs): ((&str, &str), Vec<&Job>)| {
+        let waits = || jobs.iter().filter_map(|job| job.wait());
+        QueueSummary {
+            cluster: cluster.into(),
+            partition: partition.into(),
+            jobs: jobs.len(),
+            started: waits().count(),
+            median_wait_seconds: quantile(waits(), 0.5),
+            p95_wait_seconds: quantile(waits(), 0.95),
+            last_seen: jobs.iter().map(|job| job.seen).fold(0.0, f64::max),
+        }
+    };
+    groups.into_iter().map(summary).collect()
 }

@@ -45,9 +45,13 @@ fn files(base: &Knowledge) -> Vec<PathBuf> {
     fs::read_dir(base.folder(&program())).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
+fn contents(base: &Knowledge) -> Contents {
+    Contents { sessions: base.sessions().unwrap().items, logs: base.logs().unwrap().items }
+}
+
 fn query(base: &Knowledge, sql: &str) -> Result<Vec<String>, Error> {
     let mut rows = Vec::new();
-    Database::new(&base.sessions()?.items)?.query(sql, |row| {
+    Database::new(&contents(base))?.query(sql, |row| {
         rows.push(row.join(" "));
         Ok::<_, Error>(())
     })?;
@@ -142,9 +146,9 @@ fn an_export_imports_once() {
     let ((_here, here), (_there, there)) = (base(), base());
     sweep(&here, "s", 0..9);
     let mut text = Vec::new();
-    export(&here.sessions().unwrap().items, &mut text).unwrap();
-    assert_eq!(there.absorb(import(&text[..]).unwrap()).unwrap(), 1);
-    assert_eq!(there.absorb(import(&text[..]).unwrap()).unwrap(), 0);
+    export(&contents(&here), &mut text).unwrap();
+    assert_eq!(there.absorb(import(&text[..]).unwrap().sessions).unwrap(), 1);
+    assert_eq!(there.absorb(import(&text[..]).unwrap().sessions).unwrap(), 0);
     assert_eq!(there.sessions().unwrap().items, here.sessions().unwrap().items);
     assert!(matches!(import(&text[..text.len() - 9]), Err(Error::Import { line: 2, .. })));
     assert!(matches!(import(&b""[..]), Err(Error::Import { line: 1, .. })));

@@ -31,6 +31,12 @@ impl Source {
         Ok(Source { name, text, folder })
     }
 
+    /// A text that names no files, from a stream.
+    pub fn take(name: &str, input: impl Read) -> Result<Source, SpecError> {
+        let text = take_text(input, 0).map_err(|cause| SpecError::new(format!("cannot read {name}: {cause}")))?;
+        Ok(Source::inline(name, text))
+    }
+
     /// The spec of a sweep with no file. A single word is shell code; several are an argument vector.
     pub fn for_command(words: &[String], folder: impl Into<PathBuf>) -> Source {
         let run = match words {
@@ -64,14 +70,19 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// The error is a cause, to follow the file's name.
 pub(super) fn read_text(path: &Path) -> Result<String, String> {
-    let too_large = || format!("it is larger than the limit of {} GiB", MAX_FILE_BYTES >> 30);
     let file = File::open(path).map_err(|error| error.to_string())?;
     let size = file.metadata().map_err(|error| error.to_string())?.len();
+    take_text(file, size)
+}
+
+/// `size` is in bytes, as far as it is known.
+fn take_text(input: impl Read, size: u64) -> Result<String, String> {
+    let too_large = || format!("it is larger than the limit of {} GiB", MAX_FILE_BYTES >> 30);
     if size > MAX_FILE_BYTES {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(size as usize);
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { decode(&bytes) }
 }
 
