@@ -107,7 +107,7 @@ fn obey(agent: &Agent, request: Request, leaving: &mut Leaving) {
         }
         Request::Shutdown => leaving.begin(agent, Exit::Stopped, grace::ORDINARY),
         Request::Resize(cores) => agent.queue.resize(cores),
-        Request::Recall(_) | Request::Configure(_) => {}
+        Request::Save(_) | Request::Recall(_) | Request::Configure(_) => {}
     }
 }
 

@@ -5,8 +5,9 @@ use super::experience::Experience;
 use crate::behaviour::Feature;
 use crate::facts::{Demand, ResourceId, Share, Span, Task};
 use crate::resource::Pool;
-use crate::scheduler::{ResourcePlan, Scheduler, Setup, StepPlan, Workload};
+use crate::scheduler::{ResourcePlan, Saving, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
+use crate::spec::Checkpointing;
 use crate::staging::SMALLEST_WEIGHED;
 use crate::store::{Inputs, Outstanding, Result, Selection, Status, Sweep};
 
@@ -110,8 +111,8 @@ fn plans(tasks: &mut Tasks, experience: &mut Experience) -> Result<Vec<StepPlan>
             pure: step.pure,
             retries: step.retries,
             restricted: step.restricted,
-            widths: Vec::new(),
-            saving: None,
+            widths: step.widths.clone(),
+            saving: step.checkpoint.map(|Checkpointing { grace, every, .. }| Saving { grace, every }),
             past: experience.recall(id, &columns, tasks)?,
             columns,
         });

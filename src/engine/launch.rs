@@ -28,7 +28,12 @@ impl Engine {
         let sweep = &mut self.tasks.sweep;
         let out = step.uses_out.then(|| self.links[start.resource.index()].path(&sweep.folder.work(start.attempt)));
         let out_text = out.as_deref().map_or(Ok(String::new()), text)?;
-        let invocation = bound.invocation(&Places { out: &out_text, cores: start.share.cores, upstream: &upstream })?;
+        let invocation = bound.invocation(&Places {
+            out: &out_text,
+            checkpoint: "",
+            cores: start.share.cores,
+            upstream: &upstream,
+        })?;
 
         let sources = sweep.recipes.tracker.sources(&invocation.mentions())?;
         let inputs = sweep.recipes.inputs(task, &bound)?;
@@ -46,13 +51,14 @@ impl Engine {
             ordinal,
             step: task.step,
             share: start.share,
-            timeout: bound.demand()?.timeout,
+            timeout: bound.demand_at(start.share.cores)?.timeout,
             script: invocation.script,
             argv: invocation.argv,
             env: invocation.env,
             out,
             templates: invocation.templates,
             outputs: invocation.outputs,
+            checkpoint: None,
         };
         Ok((launch, Freight { sources, inputs: inputs.parts, upstream: needed, reread }))
     }

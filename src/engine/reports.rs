@@ -40,6 +40,7 @@ impl Engine {
             }
             Report::Wrote { attempt, path } => self.catch_impure(attempt, &path),
             Report::Trouble(trouble) => self.warn(trouble),
+            Report::Saving(_) | Report::Saved { .. } => {}
         }
     }
 

@@ -31,10 +31,12 @@ pub enum Request {
     /// Give it back if it has not started.
     Recall(AttemptId),
     Stop(AttemptId),
-    /// Stop all attempts, report each, and exit.
+    /// Have those attempts save that can, stop the others, report each, and exit.
     Shutdown,
     /// Have so many cores from now on. What is running goes on.
     Resize(u32),
+    /// Have it write a checkpoint and exit, or give it back if it has not started.
+    Save(AttemptId),
 }
 
 /// What holds for every attempt of one agent.
@@ -84,6 +86,21 @@ pub struct Launch {
     pub templates: Vec<(String, String)>,
     /// Names within `out` that a success must leave.
     pub outputs: Vec<String>,
+    pub checkpoint: Option<Box<Checkpoint>>,
+}
+
+/// Where and how an attempt saves.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The agent creates this, and its parent.
+    pub folder: PathBuf,
+    /// The folder of which it begins as a copy.
+    pub origin: Option<PathBuf>,
+    /// Whether the command is told of the folder. If not, only its exit shows that it has saved.
+    pub is_named: bool,
+    pub signal: i32,
+    /// In seconds.
+    pub grace: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,6 +139,14 @@ pub enum Report {
     },
     /// Something that the user should hear of, such as logs that cannot be written.
     Trouble(String),
+    /// It is being asked to save, and will end within its grace. May come more than once.
+    Saving(AttemptId),
+    /// What its checkpoint holds, which is on disk. Comes before an `Ended` as [`Exit::Saved`].
+    Saved {
+        attempt: AttemptId,
+        bytes: u64,
+        progress: Option<f32>,
+    },
 }
 
 impl Report {
@@ -131,6 +156,8 @@ impl Report {
             | Report::Sampled { attempt, .. }
             | Report::Ended { attempt, .. }
             | Report::Returned(attempt)
+            | Report::Saving(attempt)
+            | Report::Saved { attempt, .. }
             | Report::Wrote { attempt, .. } => Some(*attempt),
             Report::Trouble(_) => None,
         }

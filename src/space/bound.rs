@@ -56,8 +56,14 @@ impl Bound<'_> {
         TaskId(fingerprint(texts.map(Some)).to_be_bytes())
     }
 
+    /// At the fewest cores that it may be given.
     pub fn demand(&self) -> Result<Demand, SpecError> {
-        self.setting()?.demand()
+        self.demand_at(0)
+    }
+
+    /// Its other amounts may depend on the number of cores.
+    pub fn demand_at(&self, cores: u32) -> Result<Demand, SpecError> {
+        self.setting()?.demand(cores)
     }
 
     /// Paths and patterns, in which the text of values matches only itself.

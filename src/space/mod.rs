@@ -22,7 +22,7 @@ pub use render::{Invocation, Places, Texts};
 
 use crate::facts::{Retries, StepId};
 pub use crate::spec::Reference;
-use crate::spec::{Amount, Meaning, Spec, SpecError, StepSpec};
+use crate::spec::{Amount, Checkpointing, Meaning, Spec, SpecError, StepSpec};
 
 /// The tasks of a spec. A task is found from its index when it is wanted, so a space of any size is small.
 pub struct Space {
@@ -44,6 +44,9 @@ pub struct Step {
     pub parameters: usize,
     pub pure: bool,
     pub retries: Retries,
+    pub checkpoint: Option<Checkpointing>,
+    /// The numbers of cores to choose from, ascending. Empty where there is no choice.
+    pub widths: Vec<u32>,
     /// Whether its attempts need a folder, for themselves or for a task that follows.
     pub uses_out: bool,
     pub uses_gpus: bool,
@@ -106,6 +109,8 @@ impl Space {
             parameters: layout.identifying,
             pure: step.pure,
             retries: step.retries,
+            checkpoint: step.checkpoint,
+            widths: step.amounts.widths.clone(),
             uses_out: is_read
                 || own.iter().any(|meaning| matches!(meaning, Meaning::Out | Meaning::Upstream(Reference::Previous)))
                 || !(recipe.outputs.is_empty() && recipe.templates.is_empty()),

@@ -13,6 +13,7 @@ use crate::spec::{Amount, Command, Meaning, Reference, SpecError, StepSpec, Writ
 #[derive(Clone, Copy, Debug)]
 pub struct Places<'a> {
     pub out: &'a str,
+    pub checkpoint: &'a str,
     pub cores: u32,
     /// A reference that is not listed is empty text, as `previous.out` is for the first task of a chain.
     pub upstream: &'a [(Reference, String)],
@@ -21,7 +22,7 @@ pub struct Places<'a> {
 impl Places<'_> {
     /// For a task that is only looked at. It has the cores that it asks for, and its folders are shown as typed.
     pub fn unknown() -> Places<'static> {
-        Places { out: STAND_IN[0], cores: 0, upstream: &[] }
+        Places { out: STAND_IN[0], checkpoint: "", cores: 0, upstream: &[] }
     }
 }
 
@@ -74,9 +75,10 @@ impl<'a> Setting<'a> {
         Setting { space, step, point, launch: SmallVec::new() }
     }
 
-    pub fn demand(&mut self) -> Result<Demand, SpecError> {
+    /// With 0 for `cores`, at the fewest that it asks for.
+    pub fn demand(&mut self, cores: u32) -> Result<Demand, SpecError> {
         let amounts = &self.step.amounts;
-        let cores = self.amount(&amounts.cores)?.unwrap_or(1);
+        let cores = if cores > 0 { cores } else { self.amount(&amounts.cores)?.unwrap_or(1) };
         self.launch.clear();
         self.launch.push((self.space.spec.vocabulary.cores_slot(), u64::from(cores).into()));
         Ok(Demand {
@@ -127,10 +129,15 @@ impl<'a> Setting<'a> {
     }
 
     /// Does all that a launch will, to see whether any of it fails.
-    pub fn rehearse(&mut self, places: &Places) -> Result<(), SpecError> {
-        self.demand()?;
-        self.inputs()?;
-        self.invocation(places).map(drop)
+    pub fn rehearse(&mut self) -> Result<(), SpecError> {
+        let step = self.step;
+        let is_sized = step.launch_slots.contains(&self.space.spec.vocabulary.cores_slot());
+        for cores in [0].into_iter().chain(step.amounts.widths.iter().copied().skip(1).filter(|_| is_sized)) {
+            self.demand(cores)?;
+            self.inputs()?;
+            self.invocation(&Places { cores, ..Places::unknown() })?;
+        }
+        Ok(())
     }
 
     fn texts_at(&mut self, places: &Places) -> Result<Texts, SpecError> {
@@ -165,6 +172,7 @@ impl<'a> Setting<'a> {
                 Meaning::Upstream(wanted) => Value::new(
                     places.upstream.iter().find(|(reference, _)| *reference == wanted).map_or("", |(_, path)| path),
                 ),
+                Meaning::Checkpoint => Value::new(places.checkpoint),
                 Meaning::Out | Meaning::Column => Value::new(places.out),
             };
             self.launch.push((slot, value));

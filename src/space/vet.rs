@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::Space;
 use super::block::{Part, Rule};
 use super::points::Piece;
-use super::render::{Places, Setting};
+use super::render::Setting;
 use crate::expr::Value;
 use crate::spec::{SpecError, StepSpec, Values};
 
@@ -48,7 +48,7 @@ impl Space {
         let read = step.mentions.iter().flat_map(|mention| &mention.read).copied();
         let read: BTreeSet<usize> = read.filter(|slot| *slot < grid.columns.len() && !hidden.contains(slot)).collect();
         let whole = piece.block.part(grid, read.iter().copied());
-        let rehearse = |point: &[Option<Value>]| Setting::new(self, step, point).rehearse(&Places::unknown());
+        let rehearse = |point: &[Option<Value>]| Setting::new(self, step, point).rehearse();
         let size: u64 = step.mentions.iter().map(|mention| mention.origin.text.len() as u64).sum();
         let budget = (MAX_TRIED * SHORT / size.max(SHORT)).max(SPREAD);
 

@@ -1,11 +1,13 @@
 //! What a step asks of a resource: `cores`, `gpus`, `memory`, `timeout`, `estimate` and `requires`.
 
+use std::collections::BTreeSet;
+
 use super::pipeline::Draft;
 use super::pools::{BUILT_IN_ATTRIBUTES, PoolSpec};
 use super::texts::{Mention, Moment, Texts};
 use super::written::Written;
 use super::yaml::{Kind, Node};
-use super::{SpecError, units};
+use super::{SpecError, keys, units};
 use crate::expr::{Expr, Names, Scope, Template, Value};
 
 type Unit<T> = fn(&str) -> Result<T, &'static str>;
@@ -49,7 +51,10 @@ impl<T: Copy> Amount<T> {
 
 #[derive(Clone, Debug)]
 pub struct Amounts {
+    /// Of a list, the fewest.
     pub cores: Option<Amount<u32>>,
+    /// The numbers of cores to choose from, ascending. Empty where there is no choice.
+    pub widths: Vec<u32>,
     pub gpus: Option<Amount<u32>>,
     pub memory: Option<Amount<u64>>,
     pub timeout: Option<Amount<f64>>,
@@ -58,9 +63,6 @@ pub struct Amounts {
 
 impl Amounts {
     pub(super) fn read(draft: &Draft, texts: &mut Texts) -> Result<Amounts, SpecError> {
-        if let Some(list) = draft.get("cores").filter(|node| matches!(node.kind, Kind::List(_))) {
-            return Err(list.error("this release does not support a list of `cores`").help("give one number"));
-        }
         fn read<T: Copy>(
             node: Option<&Node>,
             unit: Unit<T>,
@@ -68,15 +70,33 @@ impl Amounts {
         ) -> Result<Option<Amount<T>>, SpecError> {
             node.map(|node| Amount::read(node, unit, Moment::Sizing, texts)).transpose()
         }
-        let cores = draft.get("cores").map(|node| Amount::read(node, units::positive, Moment::Planning, texts));
+        let (cores, widths) = match draft.get("cores") {
+            Some(list @ Node { kind: Kind::List(_), .. }) => {
+                let widths = widths(list)?;
+                (Some(Amount::Fixed(widths[0])), if widths.len() > 1 { widths } else { Vec::new() })
+            }
+            Some(node) => (Some(Amount::read(node, units::positive, Moment::Planning, texts)?), Vec::new()),
+            None => (None, Vec::new()),
+        };
         Ok(Amounts {
-            cores: cores.transpose()?,
+            cores,
+            widths,
             gpus: read(draft.get("gpus"), units::count, texts)?,
             memory: read(draft.get("memory"), units::memory, texts)?,
             timeout: read(draft.get("timeout"), units::duration, texts)?,
             estimate: read(draft.get("estimate"), units::duration, texts)?,
         })
     }
+}
+
+/// Ascending, and never empty.
+fn widths(list: &Node) -> Result<Vec<u32>, SpecError> {
+    let width = |item| keys::value(item, units::positive);
+    let widths: BTreeSet<u32> = list.items().iter().map(width).collect::<Result<_, _>>()?;
+    if widths.is_empty() {
+        return Err(list.error("the list of `cores` is empty").help("give numbers to choose from, as in [1, 2, 4]"));
+    }
+    Ok(widths.into_iter().collect())
 }
 
 /// A condition on a point's columns and, in the slots after them, a resource's attributes.

@@ -8,8 +8,9 @@ pub const SWEEP: &[&str] = &["parameters", "zip", "table", "sample", "derive", "
 #[rustfmt::skip]
 pub const STEP: &[&str] = &[
     "run", "env", "shell", "setup", "pure", "inputs", "outputs", "templates", "metrics", "progress",
-    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "needs", "per", "chain",
+    "cores", "gpus", "memory", "timeout", "estimate", "requires", "retries", "checkpoint", "needs", "per", "chain",
 ];
+pub const CHECKPOINT: &[&str] = &["signal", "grace", "every"];
 pub const PARAMETER: &[&str] = &["values", "when"];
 pub const SAMPLE: &[&str] = &["count", "method", "seed"];
 #[rustfmt::skip]
@@ -19,12 +20,6 @@ pub const POOL: &[&str] = &[
 ];
 pub const SLURM: &[&str] = &["partition", "time", "max", "options"];
 pub const POLICY: &[&str] = &["descriptions", "replicas", "waste", "order", "deadline", "on_finish"];
-
-/// Keys of the language that this release cannot act on, each with the keys that it stands among.
-#[rustfmt::skip]
-const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("checkpoint", STEP),
-];
 
 /// What other tools call our keys.
 #[rustfmt::skip]
@@ -45,9 +40,6 @@ pub fn check_key(entry: &Entry, place: &str, known: &[&[&str]]) -> Result<(), Sp
     let (key, all) = (entry.key.as_str(), known.concat());
     if all.contains(&key) {
         return Ok(());
-    }
-    if UNSUPPORTED.iter().any(|(name, among)| *name == key && known.contains(among)) {
-        return Err(entry.site.error(format!("this release does not support `{key}`")));
     }
     let homes = [(SWEEP, "at the top level"), (POLICY, "under `policy`"), (STEP, "in a step or at the top level")];
     let home = homes.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, home)| format!("`{key}` belongs {home}"));

@@ -2,6 +2,7 @@
 
 mod amount;
 mod change;
+mod checkpoint;
 mod deadline;
 mod doubts;
 mod error;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 
 pub(crate) use amount::Amount;
 pub use change::Change;
+pub use checkpoint::Checkpointing;
 pub use deadline::Deadline;
 pub use error::SpecError;
 pub(crate) use grid::Grid;
@@ -88,7 +90,10 @@ impl Spec {
         let named_steps = drafts.iter().map(|draft| draft.name).filter(|_| root.get("steps").is_some());
         let launch_names = Vocabulary::launch_names(&named_steps.collect::<Vec<_>>());
         let mut reading = Reading { folder: &source.folder, outside, notes: Vec::new() };
-        let grid = Grid::read(&root, &overrides.parameter_entries()?, &launch_names, &mut reading)?;
+        // Many a sweep has a parameter called `checkpoint`, which is in nobody's way unless a step saves.
+        let saves = drafts.iter().any(|draft| draft.get("checkpoint").is_some());
+        let taken: Vec<_> = launch_names.iter().filter(|name| saves || *name != "checkpoint").cloned().collect();
+        let grid = Grid::read(&root, &overrides.parameter_entries()?, &taken, &mut reading)?;
         let vocabulary = Vocabulary::new(&grid.columns, grid.parameters, &launch_names);
         let steps = drafts.iter().map(|draft| StepSpec::read(draft, &vocabulary, resources.as_deref(), &mut reading));
         let steps: Vec<_> = steps.collect::<Result<_, _>>()?;

@@ -1,6 +1,7 @@
 //! One step, read and checked as far as it can be without its points.
 
 use super::amount::{Amounts, Requirement};
+use super::checkpoint::Checkpointing;
 use super::pipeline::Draft;
 use super::pools::PoolSpec;
 use super::recipe::Recipe;
@@ -19,6 +20,7 @@ pub struct StepSpec {
     pub requires: Option<Requirement>,
     pub pure: bool,
     pub retries: Retries,
+    pub checkpoint: Option<Checkpointing>,
     pub metrics: Vec<(String, String)>,
     pub progress: Option<String>,
     pub needs: Vec<StepId>,
@@ -56,6 +58,7 @@ impl StepSpec {
             requires: draft.get("requires").map(|node| Requirement::read(node, pools, &mut texts)).transpose()?,
             pure: draft.get("pure").map_or(Ok(false), |node| keys::value(node, units::boolean))?,
             retries: draft.get("retries").map_or(Ok(Retries::UpTo(0)), |node| keys::value(node, retries))?,
+            checkpoint: Checkpointing::read(draft, &texts, reading)?,
             metrics,
             progress: draft.get("progress").map(|node| pattern(node, 1)).transpose()?,
             needs: draft.needs.clone(),

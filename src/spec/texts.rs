@@ -82,7 +82,7 @@ impl Texts<'_> {
         let too_early = |&&slot: &&usize| match vocabulary.meaning(slot) {
             Meaning::Column => false,
             Meaning::Cores => moment == Moment::Planning,
-            Meaning::Out | Meaning::Upstream(_) => moment != Moment::Launch,
+            Meaning::Out | Meaning::Checkpoint | Meaning::Upstream(_) => moment != Moment::Launch,
         };
         if let Some(name) = named.iter().find(too_early).map(|&slot| &vocabulary.all[slot]) {
             let error = written.origin.error_at_name(name, format!("`{name}` is not yet known when this is needed"));

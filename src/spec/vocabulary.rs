@@ -21,6 +21,7 @@ pub enum Meaning {
     Column,
     Out,
     Cores,
+    Checkpoint,
     Upstream(Reference),
 }
 
@@ -37,7 +38,7 @@ impl Vocabulary {
     /// In the order that [`Vocabulary::meaning`] expects. `steps` is by [`StepId`].
     pub(super) fn launch_names(steps: &[&str]) -> Vec<String> {
         let of_steps = steps.iter().flat_map(|step| [format!("{step}.out"), format!("{step}.table")]);
-        ["out", "cores", "previous.out"].map(String::from).into_iter().chain(of_steps).collect()
+        ["out", "cores", "checkpoint", "previous.out"].map(String::from).into_iter().chain(of_steps).collect()
     }
 
     pub(super) fn new(columns: &[String], parameters: usize, launch_names: &[String]) -> Vocabulary {
@@ -46,13 +47,14 @@ impl Vocabulary {
     }
 
     pub fn meaning(&self, slot: usize) -> Meaning {
-        let step = |at: usize| StepId(((at - 3) / 2) as u16);
+        let step = |at: usize| StepId(((at - 4) / 2) as u16);
         match slot.checked_sub(self.columns) {
             None => Meaning::Column,
             Some(0) => Meaning::Out,
             Some(1) => Meaning::Cores,
-            Some(2) => Meaning::Upstream(Reference::Previous),
-            Some(at) if at % 2 == 1 => Meaning::Upstream(Reference::Out(step(at))),
+            Some(2) => Meaning::Checkpoint,
+            Some(3) => Meaning::Upstream(Reference::Previous),
+            Some(at) if at % 2 == 0 => Meaning::Upstream(Reference::Out(step(at))),
             Some(at) => Meaning::Upstream(Reference::Table(step(at))),
         }
     }
@@ -63,6 +65,10 @@ impl Vocabulary {
 
     pub fn cores_slot(&self) -> usize {
         self.columns + 1
+    }
+
+    pub fn checkpoint_slot(&self) -> usize {
+        self.columns + 2
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Charge {
     pub share: Share,
     pub pure: bool,
     pub fate: Fate,
-    /// Its `Started` and any `Wrote`, which a new connection is told again.
+    /// Its `Started` and all that followed but samples, which a new connection is told again.
     pub story: Vec<Report>,
     pub end: Option<Report>,
     /// Its log has been sent up to this offset of its agent's pack.
@@ -66,7 +66,14 @@ impl Charges {
                 charge.offset = *log_start;
                 charge.story.push(report.clone());
             }
-            Report::Wrote { .. } => charge.story.push(report.clone()),
+            Report::Wrote { .. } | Report::Saved { .. } => charge.story.push(report.clone()),
+            Report::Saving(_) => {
+                // A shutdown does not make its checkpoint worthless.
+                if charge.fate == Fate::Stopped {
+                    charge.fate = Fate::Wanted;
+                }
+                charge.story.push(report.clone());
+            }
             Report::Ended { .. } if is_owned => {
                 if let Report::Ended { exit: exit @ Exit::Stopped, .. } = charge.end.insert(report.clone())
                     && charge.fate == Fate::Lapsed

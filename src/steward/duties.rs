@@ -67,7 +67,7 @@ impl Steward {
         match request {
             Request::Configure(settings) => self.configure(settings),
             Request::Launch(launch) => self.launch(launch),
-            Request::Recall(attempt) => self.pass_on(attempt, &request),
+            Request::Recall(attempt) | Request::Save(attempt) => self.pass_on(attempt, &request),
             Request::Stop(attempt) => self.stop(attempt, Fate::Stopped),
             Request::Resize(cores) => {
                 self.session.iter_mut().for_each(|session| session.pool.capacity.cores = cores);

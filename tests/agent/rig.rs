@@ -57,6 +57,7 @@ pub fn script(text: &str) -> Launch {
         out: None,
         templates: Vec::new(),
         outputs: Vec::new(),
+        checkpoint: None,
     }
 }
 

@@ -7,7 +7,7 @@ use sweepstake::spec::{Outside, Overrides, Source, Spec};
 use crate::{load, load_with, task};
 
 fn launched(space: &Space) -> Invocation {
-    space.bind(task(0, 0)).invocation(&Places { out: "/o", cores: 4, upstream: &[] }).unwrap()
+    space.bind(task(0, 0)).invocation(&Places { out: "/o", checkpoint: "/c", cores: 4, upstream: &[] }).unwrap()
 }
 
 #[test]

@@ -56,8 +56,21 @@ fn keys() {
         ("resources: {a: {cores: 0}}", &["1 or more"]),
         ("resources: {a: {slurm: b}}", &["s.yaml:1:24", "slurm: {partition: short}"]),
         ("policy: {deadline: soon}", &["a duration (6h), a time of day (18:00)"]),
-        ("checkpoint: {signal: USR1}", &["does not support `checkpoint`"]),
-        ("cores: [1, 2]", &["does not support a list"]),
+    ]);
+}
+
+#[test]
+fn checkpoints_and_lists_of_cores() {
+    all_refused(&[
+        ("checkpoint: {signal: KILL}", &["s.yaml:1:22", "one of `USR1`"]),
+        ("checkpoint: {grase: 5s}", &["did you mean `grace`"]),
+        ("checkpoint: {every: often}", &["or `never`"]),
+        ("checkpoint: USR1", &["{signal: USR1"]),
+        ("run: x {{checkpoint}}", &["s.yaml:1:10", "add `checkpoint:"]),
+        ("parameters: {checkpoint: [a]}\ncheckpoint: true", &["`checkpoint` is taken"]),
+        ("cores: []", &["empty"]),
+        ("cores: [1, 0]", &["s.yaml:1:12", "1 or more"]),
+        ("cores: [1, 2]\nrun: x {{ 1 / (cores - 2) }}", &["division by zero"]),
     ]);
 }
 

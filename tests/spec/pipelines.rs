@@ -37,7 +37,8 @@ fn needed_steps_come_first_and_tasks_wait_only_for_their_own() {
 #[test]
 fn references_are_filled_at_launch_and_shown_as_typed_before() {
     let space = load(PIPELINE);
-    let places = Places { out: "", cores: 1, upstream: &[(Reference::Out(StepId(0)), "/r/a b".into())] };
+    let places =
+        Places { out: "", checkpoint: "", cores: 1, upstream: &[(Reference::Out(StepId(0)), "/r/a b".into())] };
     assert_eq!(space.bind(task(1, 4)).invocation(&places).unwrap().argv.unwrap(), ["solve", "/r/a b/m", "2"]);
     assert_eq!(shown(&space, 1, 4), "solve {{mesh.out}}/m 2");
 }
@@ -79,7 +80,8 @@ fn a_chain_runs_along_its_parameter_past_filtered_points() {
         load("parameters: {T: 3..1 by -1, k: [a, b]}\nwhere: T != 2 or k == 'a'\nchain: T\nrun: x {{previous.out}}");
     assert_eq!(waits(&space, 0), [vec![], vec![], vec![0], vec![2], vec![1]]);
     assert!(space.steps()[0].uses_out);
-    let first = space.bind(task(0, 0)).invocation(&Places { out: "/o", cores: 1, upstream: &[] }).unwrap();
+    let first =
+        space.bind(task(0, 0)).invocation(&Places { out: "/o", checkpoint: "", cores: 1, upstream: &[] }).unwrap();
     assert_eq!(first.argv.unwrap(), ["x", ""]);
 }
 

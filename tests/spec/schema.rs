@@ -57,9 +57,10 @@ fn allows(schema: &Value, value: &Value) -> bool {
 }
 
 /// The schema of each mapping, and a spec with `@` where one of its entries goes.
-const MAPPINGS: [(&str, &str); 7] = [
+const MAPPINGS: [(&str, &str); 8] = [
     ("", "@"),
     ("/definitions/step", "steps: {a: {@}}"),
+    ("/definitions/checkpoint", "checkpoint: {@}"),
     ("/definitions/parameter", "parameters: {a: {values: 1, @}}"),
     ("/definitions/sample", "parameters: {a: 'uniform(0, 1)'}\nsample: {count: 1, @}"),
     ("/definitions/resource", "resources: {a: {@}}"),

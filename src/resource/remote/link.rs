@@ -146,7 +146,7 @@ impl Link {
         }
     }
 
-    /// Stops and a shutdown are repeated on a new connection. A recall need not be, as the steward gives back all that
+    /// Stops, saves and a shutdown are repeated on a new connection. A recall need not be, as the steward gives back all that
     /// has not started when it loses its engine.
     fn request(&mut self, request: Request) {
         let is_answered = self.shipper.intercept(&request);
@@ -197,6 +197,10 @@ impl Link {
 
     fn tick(&mut self) {
         self.quiet += TICK.as_secs_f64();
+        // A checkpoint is worth the wait, for as long as its host answers.
+        if self.standing == Standing::Up && self.shipper.saving().next().is_some() {
+            self.shut_down_at = self.shut_down_at.map(|_| Instant::now());
+        }
         if self.line.is_open() && self.quiet > HOPELESS {
             self.fail(format!("it has not answered for {HOPELESS} s"));
         } else if self.standing == Standing::Up && self.quiet > SILENCE {

@@ -46,6 +46,7 @@ impl Link {
             outstanding: self.flights.outstanding(),
         }));
         let requests = self.flights.stopping().map(Request::Stop).chain(self.shut_down_at.map(|_| Request::Shutdown));
+        let requests = requests.chain(self.shipper.saving().map(Request::Save));
         requests.for_each(|request| self.line.post(&ToSteward::Request(request)));
     }
 

@@ -40,6 +40,7 @@ struct Flight {
     /// By the host's clock.
     started: Option<f64>,
     is_stopped: bool,
+    is_saving: bool,
     ended: Option<Report>,
 }
 
@@ -78,11 +79,12 @@ impl Shipper {
     /// To be shown every request. True if it concerns a launch that is still here, and is answered from here.
     pub fn intercept(&mut self, request: &Request) -> bool {
         match *request {
-            Request::Recall(attempt) | Request::Stop(attempt) if self.withdraw(attempt) => {
+            Request::Recall(attempt) | Request::Stop(attempt) | Request::Save(attempt) if self.withdraw(attempt) => {
                 self.outs.push_back(Out::Report(Report::Returned(attempt)));
                 return true;
             }
             Request::Stop(attempt) => self.stop(attempt),
+            Request::Save(attempt) => _ = self.flights.entry(attempt).and_modify(|flight| flight.is_saving = true),
             Request::Shutdown => {
                 let withdrawn = self.departures.withdraw_all(|_| true);
                 self.outs.extend(withdrawn.into_iter().map(|attempt| Out::Report(Report::Returned(attempt))));
@@ -93,6 +95,11 @@ impl Shipper {
             _ => {}
         }
         false
+    }
+
+    /// The attempts that were asked to save, until their checkpoints are here.
+    pub fn saving(&self) -> impl Iterator<Item = AttemptId> {
+        self.flights.iter().filter(|(_, flight)| flight.is_saving && !flight.is_stopped).map(|(attempt, _)| *attempt)
     }
 
     fn withdraw(&mut self, attempt: AttemptId) -> bool {
@@ -114,14 +121,13 @@ impl Shipper {
     /// To be given every report of the agent. Each comes out again, an end only when the attempt's files are back.
     pub fn report(&mut self, report: Report) {
         match report {
-            _ if self.mirrors == Some(false) => {
-                if let Report::Ended { attempt, .. } | Report::Returned(attempt) = report {
-                    self.finish(attempt);
-                }
+            Report::Saving(attempt) if !self.delivered.contains(&attempt) => {
+                self.flights.entry(attempt).or_default().is_saving = true;
             }
             Report::Started { attempt, at, .. } if !self.delivered.contains(&attempt) => {
                 self.flights.entry(attempt).or_default().started = Some(at + self.ahead);
             }
+            Report::Ended { attempt, .. } if self.mirrors == Some(false) => self.finish(attempt),
             Report::Ended { attempt, .. } if !self.delivered.contains(&attempt) => {
                 if self.flights.entry(attempt).or_default().ended.is_none() {
                     self.flights.entry(attempt).or_default().ended = Some(report);

@@ -193,7 +193,21 @@ pub fn launch(attempt: u64, argv: &[&str]) -> Launch {
     let (ordinal, step, share, timeout, script, env, out, templates, outputs) = Default::default();
     let (attempt, task, argv) =
         (AttemptId(attempt), TaskId([0; 16]), Some(argv.iter().map(|word| word.to_string()).collect()));
-    Launch { attempt, task, ordinal, step, share, timeout, script, argv, env, out, templates, outputs }
+    Launch {
+        attempt,
+        task,
+        ordinal,
+        step,
+        share,
+        timeout,
+        script,
+        argv,
+        env,
+        out,
+        templates,
+        outputs,
+        checkpoint: None,
+    }
 }
 
 pub fn write(path: PathBuf, content: impl AsRef<[u8]>) {
