@@ -14,6 +14,7 @@ mod knowledge;
 mod logs;
 mod man;
 mod on_finish;
+mod output;
 mod pick;
 mod plan;
 mod pools;

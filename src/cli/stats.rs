@@ -55,8 +55,8 @@ impl Args {
         if self.pick.is_given() && !compares {
             bail!("tasks can be picked only for --by and --best; the other statistics cover the whole sweep");
         }
-        let mut sweep = self.target.read()?.open()?;
-        let comparisons = if compares { self.compare(&mut sweep)? } else { Vec::new() };
+        let sweep = self.target.read()?.open()?;
+        let comparisons = if compares { self.compare(&sweep)? } else { Vec::new() };
         if self.json {
             let mut json = Stats::of(&sweep)?.json();
             if !self.by.is_empty() {
@@ -76,7 +76,7 @@ impl Args {
         super::print(comparisons.iter().map(|found| found.text(is_pipeline)).collect::<Vec<_>>().join("\n"))
     }
 
-    fn compare(&self, sweep: &mut Sweep) -> Result<Vec<Comparison>> {
+    fn compare(&self, sweep: &Sweep) -> Result<Vec<Comparison>> {
         let (space, selection) = (sweep.space.clone(), self.pick.selection(sweep)?);
         let (mut found, mut names, mut measures) = (Vec::new(), IndexSet::new(), IndexSet::new());
         let steps: Vec<StepId> = self.pick.steps(&space)?;

@@ -118,7 +118,7 @@ impl Engine {
     fn write_table(&mut self, path: &Path, rows: &[Task], reader: ResourceId) -> Result<()> {
         self.journal.flush()?;
         let steps: Vec<_> = rows.first().map(|task| task.step).into_iter().collect();
-        let mut table = TaskTable::new(&mut self.tasks.sweep, &steps, rows.iter().copied())?;
+        let mut table = TaskTable::new(&self.tasks.sweep, &steps, rows.iter().copied())?;
         let written = |result: csv::Result<()>| result.map_err(std::io::Error::from).at("write", path);
         let folder = path.parent().unwrap_or(path);
         let file = std::fs::create_dir_all(folder).and_then(|()| std::fs::File::create(path)).at("create", path)?;

@@ -2,8 +2,8 @@
 
 pub mod cell;
 pub mod console;
+pub mod export;
 pub mod grid;
-pub mod jsonl;
 pub mod plan;
 pub mod policy;
 pub mod stats;

@@ -29,6 +29,8 @@ pub struct Entry {
     pub result: Option<Accepted>,
     /// The latest run to try the task, if it gave up on it.
     pub failed: Option<RunId>,
+    /// Also if `clean` has taken it since.
+    has_had_result: bool,
 }
 
 /// A task's result, and what it is held to.
@@ -150,13 +152,19 @@ impl Ledger {
             Record::Provided { resource, layout, .. } => {
                 Arc::make_mut(self.openings.entry(location.run()).or_default()).provide(*resource, layout);
             }
+            Record::Cleaned(id) => {
+                if let Some(entry) = self.entries.get_mut(id) {
+                    let winner = entry.result.take().map(|accepted| accepted.winner);
+                    entry.latest.take_if(|latest| Some(*latest) == winner);
+                }
+            }
             Record::Changed { .. } => {}
             Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
         }
     }
 
     fn touch(&mut self, id: TaskId, place: Task) -> &mut Entry {
-        let entry = Entry { place, attempts: 0, latest: None, result: None, failed: None };
+        let entry = Entry { place, attempts: 0, latest: None, result: None, failed: None, has_had_result: false };
         let entry = self.entries.entry(id).or_insert(entry);
         entry.place = place;
         entry
@@ -216,8 +224,8 @@ impl Ledger {
         let Some(entry) = self.entries.get_mut(&id) else { return false };
         let is_news = entry.result.is_none_or(|earlier| earlier.winner < accepted.winner);
         if is_news {
-            entry.result = Some(Accepted { is_replacement: entry.result.is_some(), ..accepted });
-            entry.failed = None;
+            entry.result = Some(Accepted { is_replacement: entry.has_had_result, ..accepted });
+            (entry.failed, entry.has_had_result) = (None, true);
         }
         is_news
     }
@@ -308,12 +316,22 @@ impl Ledger {
 
     /// The attempt at a location that this ledger gave as one.
     pub fn attempt(&mut self, location: Location) -> Result<Attempt> {
-        let (start, end) = match self.reader.record(location)? {
+        let record = self.reader.record(location)?;
+        Ok(self.attempt_in(location, record))
+    }
+
+    /// The same through another reader, so that several threads can read at once.
+    pub(super) fn attempt_by(&self, reader: &mut Reader, location: Location) -> Result<Attempt> {
+        Ok(self.attempt_in(location, reader.record(location)?))
+    }
+
+    fn attempt_in(&self, location: Location, record: Record) -> Attempt {
+        let (start, end) = match record {
             Record::Started(start) => (start, None),
             Record::Ended(start, end) => (start, Some(end)),
             other => unreachable!("{other:?} was taken for an attempt"),
         };
-        Ok(self.attempt_of(location.run(), start, end))
+        self.attempt_of(location.run(), start, end)
     }
 
     /// With the last word on whose failure it was.

@@ -46,5 +46,5 @@ pub use selection::Selection;
 pub use standing::{Prospect, ResourceStanding, RunningAttempt, Standing};
 pub use status::{Counts, Status};
 pub use sweep::Sweep;
-pub use table::{AttemptTable, Cell, Column, Role, Table, TaskTable};
+pub use table::{AttemptTable, Cell, Column, Role, Table, TaskTable, Type, is_unbounded};
 pub use tally::{Failures, Tally};

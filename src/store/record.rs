@@ -86,6 +86,8 @@ pub enum Record {
         at: f64,
         layout: ResourceLayout,
     },
+    /// `clean` took the task's result away.
+    Cleaned(TaskId),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

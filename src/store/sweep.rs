@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::error::Result;
 use super::folder::Folder;
 use super::history::Attempt;
-use super::journal::Writer;
+use super::journal::{Location, Writer};
 use super::ledger::{Accepted, Entry, Ledger};
 use super::placing::{self, Moves};
 use super::recipe::Change;
@@ -73,14 +73,18 @@ impl Sweep {
 
     /// The attempt that speaks for a task: its winner, or else its latest.
     pub fn deciding(&mut self, task: Task) -> Result<Option<Attempt>> {
-        let Some(placed) = self.survey.find(task) else { return Ok(None) };
+        self.gist(task).2.map(|location| self.ledger.attempt(location)).transpose()
+    }
+
+    /// A task's status, the number of its attempts, and where the one that speaks for it is recorded.
+    pub(super) fn gist(&self, task: Task) -> (Status, u32, Option<Location>) {
+        let Some(placed) = self.survey.find(task) else { return (self.status(task), 0, None) };
         let entry = &self.ledger.entries()[placed.entry as usize];
         let winner = entry.result.map(|accepted| accepted.winner);
-        let location = match placed.status {
-            Status::Done | Status::Stale => winner,
-            _ => entry.latest.filter(|&latest| Some(latest) != winner),
-        };
-        location.map(|location| self.ledger.attempt(location)).transpose()
+        match placed.status {
+            Status::Done | Status::Stale => (placed.status, entry.attempts, winner),
+            _ => (self.status(task), entry.attempts, entry.latest.filter(|&latest| Some(latest) != winner)),
+        }
     }
 
     pub fn result_name(&self, task: Task) -> ResultName {

@@ -49,6 +49,7 @@ impl Occupancy {
                 (self.opened_at, self.latest) = (opening.at, opening.at);
                 (0..).zip(&opening.resources).for_each(|(id, layout)| self.provide(ResourceId(id), opening.at, layout));
             }
+            Record::Provided { resource, at, layout } => self.provide(*resource, *at, layout),
             Record::Resource { resource, at, state } => {
                 self.offer(*resource, *at).is_open = OFFERING.contains(&state.as_str());
             }

@@ -2,76 +2,109 @@
 
 use indexmap::IndexSet;
 
-use super::{Cell, Column, Role, Table, cell, columns, fixed_columns, seconds};
+use super::relay::{Outlet, Stop, relay};
+use super::{BATCH, Cell, Column, Role, Table, Type, columns, id, position, seconds, text, typing, whole};
 use crate::facts::{Outcome, TaskId};
 use crate::store::{Attempt, Error, Result, Sweep};
 
-const FIXED: [(&str, Role); 11] = [
-    ("task_id", Role::Text),
-    ("attempt_kind", Role::Text),
-    ("attempt_outcome", Role::Text),
-    ("attempt_resource", Role::Text),
-    ("attempt_start", Role::Number),
-    ("attempt_seconds", Role::Number),
-    ("attempt_cores", Role::Number),
-    ("attempt_id", Role::Number),
-    ("attempt_peak_memory_bytes", Role::Number),
-    ("attempt_exit_code", Role::Number),
-    ("task_step", Role::Text),
+const FIXED: [(&str, Type); 11] = [
+    ("task_id", Type::Text),
+    ("attempt_kind", Type::Text),
+    ("attempt_outcome", Type::Text),
+    ("attempt_resource", Type::Text),
+    ("attempt_start", Type::Float),
+    ("attempt_seconds", Type::Float),
+    ("attempt_cores", Type::Integer),
+    ("attempt_id", Type::Integer),
+    ("attempt_peak_memory_bytes", Type::Integer),
+    ("attempt_exit_code", Type::Integer),
+    ("task_step", Type::Text),
 ];
 
 pub struct AttemptTable<'a, Wanted> {
-    sweep: &'a mut Sweep,
+    sweep: &'a Sweep,
     wanted: Wanted,
     values: IndexSet<String>,
     columns: Vec<Column>,
 }
 
-impl<'a, Wanted: Fn(TaskId) -> bool> AttemptTable<'a, Wanted> {
+impl<'a, Wanted: Fn(TaskId) -> bool + Sync> AttemptTable<'a, Wanted> {
     /// Includes attempts of tasks that the spec no longer has.
-    pub fn new(sweep: &'a mut Sweep, wanted: Wanted) -> Self {
+    pub fn new(sweep: &'a Sweep, wanted: Wanted) -> Self {
         let now = sweep.space.steps().iter().flat_map(|step| &step.columns);
         let earlier = sweep.ledger.openings().flat_map(|opening| &opening.steps).flat_map(|step| &step.columns);
         let values: IndexSet<String> = now.chain(earlier).cloned().collect();
-        let columns = columns(&values, Role::Value).chain(fixed_columns(&FIXED)).collect();
+        let columns = columns([], (&values, Role::Value, "parameter_"), &FIXED);
         AttemptTable { sweep, wanted, values, columns }
+    }
+
+    /// Gives `take` each row, of which `more` adds what follows the values.
+    fn read<const MORE: usize, E: From<Error>>(
+        &self,
+        more: impl Fn(&Attempt) -> [Cell; MORE] + Sync,
+        mut take: impl FnMut(&[Cell]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let make = |_, outlet: &mut Outlet<Cell>| {
+            self.sweep.for_each_attempt::<Stop>(|attempt| {
+                if (self.wanted)(attempt.start.id) {
+                    self.add_values(&attempt, &mut outlet.batch);
+                    outlet.batch.extend(more(&attempt));
+                }
+                if outlet.batch.len() < BATCH { Ok(()) } else { outlet.send() }
+            })?;
+            outlet.send()
+        };
+        relay(1, make, |batch| batch.chunks((self.values.len() + MORE).max(1)).try_for_each(&mut take))
+    }
+
+    fn add_values(&self, attempt: &Attempt, batch: &mut Vec<Cell>) {
+        let start = batch.len();
+        batch.resize(start + self.values.len(), None);
+        for (guess, (name, value)) in attempt.opening.values(&attempt.start).enumerate() {
+            if let Some(column) = position(&self.values, name, guess) {
+                batch[start + column] = text(value);
+            }
+        }
+    }
+
+    fn fixed(&self, attempt: &Attempt) -> [Cell; FIXED.len()] {
+        let Attempt { opening, start, end, .. } = attempt;
+        [
+            id(start.id),
+            text(start.kind.name()),
+            text(self.sweep.outcome(attempt).map_or("running", Outcome::name)),
+            text(opening.resource_name(start.resource)),
+            seconds(start.at),
+            seconds(self.sweep.seconds(attempt)),
+            whole(start.share.cores),
+            whole(start.attempt.0),
+            end.as_ref().and_then(|end| whole(end.usage.peak_memory)),
+            end.as_ref().and_then(|end| end.exit_code()).and_then(whole),
+            opening.step(start.place).and_then(|step| text(&step.name)),
+        ]
     }
 }
 
-impl<Wanted: Fn(TaskId) -> bool> Table for AttemptTable<'_, Wanted> {
+impl<Wanted: Fn(TaskId) -> bool + Sync> Table for AttemptTable<'_, Wanted> {
     fn columns(&self) -> &[Column] {
         &self.columns
     }
 
-    fn for_each<E: From<Error>>(&mut self, mut visit: impl FnMut(&[Cell]) -> Result<(), E>) -> Result<(), E> {
-        let mut row = Vec::new();
-        let (sweep, wanted) = (&*self.sweep, &self.wanted);
-        sweep.for_each_attempt(|attempt| {
-            if !wanted(attempt.start.id) {
-                return Ok(());
-            }
-            let Attempt { opening, start, end, .. } = &attempt;
-            row.clear();
-            row.resize(self.values.len(), None);
-            for (name, value) in opening.values(start) {
-                if let Some(column) = self.values.get_index_of(name) {
-                    row[column] = Some(value.into());
-                }
-            }
-            row.extend([
-                cell(start.id),
-                Some(start.kind.name().into()),
-                Some(sweep.outcome(&attempt).map_or("running", Outcome::name).into()),
-                Some(opening.resource_name(start.resource).into()),
-                seconds(start.at),
-                seconds(sweep.seconds(&attempt)),
-                cell(start.share.cores),
-                cell(start.attempt),
-                end.as_ref().and_then(|end| cell(end.usage.peak_memory)),
-                end.as_ref().and_then(|end| end.exit_code()).and_then(cell),
-                opening.step(start.place).map(|step| step.name.as_str().into()),
-            ]);
-            visit(&row)
-        })
+    fn types(&self) -> Result<Vec<Type>> {
+        let values = typing::of_values::<Error>(self.values.len(), |evidence| {
+            let take = |row: &[Cell]| {
+                evidence
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(evidence, cell)| cell.iter().for_each(|text| evidence.add(text)));
+                Ok(())
+            };
+            self.read(|_| [], take)
+        })?;
+        Ok(values.into_iter().chain(FIXED.map(|(_, kind)| kind)).collect())
+    }
+
+    fn for_each<E: From<Error>>(&mut self, visit: impl FnMut(&[Cell]) -> Result<(), E>) -> Result<(), E> {
+        self.read(|attempt| self.fixed(attempt), visit)
     }
 }

@@ -18,6 +18,10 @@ impl Metrics {
         )
     }
 
+    pub fn has_patterns(&self) -> bool {
+        self.0.iter().any(|patterns| !patterns.is_empty())
+    }
+
     /// Takes the metrics out of `attempt`, and reads its log for those whose pattern is new.
     pub fn take(&self, folder: &Folder, step: StepId, attempt: &mut Attempt) -> Result<Vec<(String, String)>> {
         let Some(mut metrics) = attempt.end.as_mut().map(|end| std::mem::take(&mut end.metrics)) else {

@@ -3,112 +3,171 @@
 use indexmap::IndexSet;
 
 use super::metrics::Metrics;
-use super::{Cell, Column, Role, Table, cell, columns, fixed_columns, seconds};
+use super::relay::{Outlet, Stop, makers, relay};
+use super::typing::{self, Evidence};
+use super::{BATCH, Cell, Column, Role, Table, Type, columns, id, position, seconds, text, whole};
 use crate::facts::{StepId, Task};
-use crate::store::{Error, Result, Sweep};
+use crate::store::{Attempt, Error, Reader, Result, Status, Sweep};
 
-const FIXED: [(&str, Role); 10] = [
-    ("task_id", Role::Text),
-    ("task_step", Role::Text),
-    ("task_status", Role::Text),
-    ("task_attempts", Role::Number),
-    ("task_resource", Role::Text),
-    ("task_seconds", Role::Number),
-    ("task_cpu_seconds", Role::Number),
-    ("task_peak_memory_bytes", Role::Number),
-    ("task_exit_code", Role::Number),
-    ("task_out", Role::Text),
+const FIXED: [(&str, Type); 10] = [
+    ("task_id", Type::Text),
+    ("task_step", Type::Text),
+    ("task_status", Type::Text),
+    ("task_attempts", Type::Integer),
+    ("task_resource", Type::Text),
+    ("task_seconds", Type::Float),
+    ("task_cpu_seconds", Type::Float),
+    ("task_peak_memory_bytes", Type::Integer),
+    ("task_exit_code", Type::Integer),
+    ("task_out", Type::Text),
 ];
 
 pub struct TaskTable<'a, Tasks> {
-    sweep: &'a mut Sweep,
+    sweep: &'a Sweep,
     tasks: Tasks,
     columns: Vec<Column>,
     /// By step: the column of each of its values.
     value_columns: Vec<Vec<usize>>,
     values: usize,
     metric_names: IndexSet<String>,
+    metric_types: Vec<Type>,
     metrics: Metrics,
 }
 
-impl<'a, Tasks: Iterator<Item = Task> + Clone> TaskTable<'a, Tasks> {
+/// What is known of a task.
+struct Found {
+    task: Task,
+    status: Status,
+    attempts: u32,
+    attempt: Option<Attempt>,
+    metrics: Vec<(String, String)>,
+}
+
+impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
     /// `tasks` are of `steps`.
-    pub fn new(sweep: &'a mut Sweep, steps: &[StepId], tasks: Tasks) -> Result<Self> {
-        let space = sweep.space.clone();
+    pub fn new(sweep: &'a Sweep, steps: &[StepId], tasks: Tasks) -> Result<Self> {
+        let space = &sweep.space;
         let chosen = || steps.iter().map(|step| &space.steps()[step.index()]);
         let parameters = chosen().flat_map(|step| &step.columns[..step.parameters]);
         let values: IndexSet<&String> = parameters.chain(chosen().flat_map(|step| &step.columns)).collect();
         let columns_of = |names: &Vec<String>| names.iter().filter_map(|name| values.get_index_of(name)).collect();
-
-        let metrics = Metrics::new(&space);
-        let mut metric_names: IndexSet<_> =
-            chosen().flat_map(|step| &step.metrics).map(|(name, _)| name.clone()).collect();
-        if sweep.ledger.has_metrics() {
-            for task in tasks.clone() {
-                let end = sweep.deciding(task)?.and_then(|attempt| attempt.end);
-                metric_names.extend(end.into_iter().flat_map(|end| end.metrics).map(|(name, _)| name));
-            }
-        }
-
-        let mut all: Vec<Column> = columns(values.iter().copied(), Role::Value).collect();
-        for name in &metric_names {
-            // Programs often print their parameters among their results.
-            let is_taken = |name: &String| all.iter().any(|c| c.name == *name) || FIXED.iter().any(|c| c.0 == name);
-            let mut heading = name.clone();
-            while is_taken(&heading) || (heading != *name && metric_names.contains(&heading)) {
-                heading.insert_str(0, "metric_");
-            }
-            all.push(Column { name: heading, role: Role::Metric });
-        }
-        all.extend(fixed_columns(&FIXED));
-        let value_columns = space.steps().iter().map(|step| columns_of(&step.columns)).collect();
-        Ok(TaskTable { sweep, tasks, columns: all, value_columns, values: values.len(), metric_names, metrics })
+        let mut table = TaskTable {
+            sweep,
+            tasks,
+            columns: Vec::new(),
+            value_columns: space.steps().iter().map(|step| columns_of(&step.columns)).collect(),
+            values: values.len(),
+            metric_names: chosen().flat_map(|step| &step.metrics).map(|(name, _)| name.clone()).collect(),
+            metric_types: Vec::new(),
+            metrics: Metrics::new(space),
+        };
+        table.find_metrics()?;
+        // Programs often print their parameters among their results.
+        table.columns = columns(values, (&table.metric_names, Role::Metric, "metric_"), &FIXED);
+        Ok(table)
     }
 
-    fn fill(&mut self, task: Task, row: &mut Vec<Cell>) -> Result<()> {
-        row.clear();
-        row.resize(self.columns.len() - FIXED.len(), None);
-        let mut attempt = self.sweep.deciding(task)?;
-        if let Some(attempt) = &mut attempt {
-            for (name, value) in self.metrics.take(&self.sweep.folder, task.step, attempt)? {
-                if let Some(index) = self.metric_names.get_index_of(&name) {
-                    row[self.values + index] = Some(value.into());
+    fn find_metrics(&mut self) -> Result<()> {
+        let (mut names, mut evidence) = (std::mem::take(&mut self.metric_names), Vec::new());
+        let take = |batch: &[(String, String)]| {
+            let mut next = 0;
+            for (name, value) in batch {
+                let index = position(&names, name, next).unwrap_or_else(|| names.insert_full(name.clone()).0);
+                evidence.resize_with(names.len(), || Evidence::new(Role::Metric));
+                evidence[index].add(value);
+                next = (index + 1) % names.len();
+            }
+            Ok::<_, Error>(())
+        };
+        if self.sweep.ledger.has_metrics() || self.metrics.has_patterns() {
+            self.read(FIXED.len(), |found, batch| batch.extend(found.metrics), take)?;
+        }
+        self.metric_types = (0..names.len()).map(|at| evidence.get(at).map_or(Type::Text, Evidence::verdict)).collect();
+        self.metric_names = names;
+        Ok(())
+    }
+
+    /// Has `make` add about `width` items to a batch for each task, and gives `take` the batches in order.
+    fn read<T: Send, E: From<Error>>(
+        &self,
+        width: usize,
+        make: impl Fn(Found, &mut Vec<T>) + Sync,
+        take: impl FnMut(&[T]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let rows = BATCH.div_ceil(width);
+        let makers = if self.tasks.clone().nth(rows).is_some() { makers() } else { 1 };
+        let make = |maker: usize, outlet: &mut Outlet<T>| -> Result<(), Stop> {
+            let (mut reader, mut tasks) = (Reader::new(&self.sweep.folder), self.tasks.clone());
+            let mut passed_over = maker * rows;
+            while let Some(first) = tasks.nth(passed_over) {
+                for task in [first].into_iter().chain(tasks.by_ref().take(rows - 1)) {
+                    make(self.find(task, &mut reader)?, &mut outlet.batch);
                 }
+                outlet.send()?;
+                passed_over = (makers - 1) * rows;
+            }
+            Ok(())
+        };
+        relay(makers, make, take)
+    }
+
+    fn find(&self, task: Task, reader: &mut Reader) -> Result<Found> {
+        let (status, attempts, location) = self.sweep.gist(task);
+        let mut attempt = location.map(|location| self.sweep.ledger.attempt_by(reader, location)).transpose()?;
+        let metrics = attempt.as_mut().map(|attempt| self.metrics.take(&self.sweep.folder, task.step, attempt));
+        Ok(Found { task, status, attempts, attempt, metrics: metrics.transpose()?.unwrap_or_default() })
+    }
+
+    fn fill(&self, Found { task, status, attempts, attempt, metrics }: Found, batch: &mut Vec<Cell>) {
+        let start = batch.len();
+        batch.resize(start + self.columns.len() - FIXED.len(), None);
+        let (values, metric_cells) = batch[start..].split_at_mut(self.values);
+        for (guess, (name, value)) in metrics.iter().enumerate() {
+            if let Some(index) = position(&self.metric_names, name, guess) {
+                metric_cells[index] = text(value);
             }
         }
         let bound = self.sweep.space.bind(task);
         for (&column, value) in self.value_columns[task.step.index()].iter().zip(bound.values()) {
-            row[column] = value.as_ref().and_then(cell);
+            values[column] = value.as_ref().and_then(|value| text(value.as_str()));
         }
         let attempt = attempt.as_ref();
         let end = attempt.and_then(|attempt| attempt.end.as_ref());
-        row.extend([
-            cell(bound.id()),
-            Some(self.sweep.space.steps()[task.step.index()].name.as_str().into()),
-            Some(self.sweep.status(task).name().into()),
-            cell(self.sweep.entry(task).map_or(0, |entry| entry.attempts)),
-            attempt.map(|attempt| attempt.opening.resource_name(attempt.start.resource).into()),
+        batch.extend([
+            id(bound.id()),
+            text(&self.sweep.space.steps()[task.step.index()].name),
+            text(status.name()),
+            whole(attempts),
+            attempt.and_then(|attempt| text(attempt.opening.resource_name(attempt.start.resource))),
             end.and_then(|end| seconds(end.usage.seconds)),
             end.and_then(|end| seconds(end.usage.cpu_seconds)),
-            end.and_then(|end| cell(end.usage.peak_memory)),
-            end.and_then(|end| end.exit_code()).and_then(cell),
-            attempt.and_then(|attempt| self.sweep.out(task, attempt)).and_then(|path| cell(path.display())),
+            end.and_then(|end| whole(end.usage.peak_memory)),
+            end.and_then(|end| end.exit_code()).and_then(whole),
+            attempt.and_then(|attempt| self.sweep.out(task, attempt)).and_then(|path| text(&path.to_string_lossy())),
         ]);
-        Ok(())
     }
 }
 
-impl<Tasks: Iterator<Item = Task> + Clone> Table for TaskTable<'_, Tasks> {
+impl<Tasks: Iterator<Item = Task> + Clone + Sync> Table for TaskTable<'_, Tasks> {
     fn columns(&self) -> &[Column] {
         &self.columns
     }
 
+    fn types(&self) -> Result<Vec<Type>> {
+        let values = typing::of_values::<Error>(self.values, |evidence| {
+            for task in self.tasks.clone() {
+                let bound = self.sweep.space.bind(task);
+                for (&column, value) in self.value_columns[task.step.index()].iter().zip(bound.values()) {
+                    value.as_ref().inspect(|value| evidence[column].add(value.as_str()));
+                }
+            }
+            Ok(())
+        })?;
+        Ok([&values[..], &self.metric_types, &FIXED.map(|(_, kind)| kind)].concat())
+    }
+
     fn for_each<E: From<Error>>(&mut self, mut visit: impl FnMut(&[Cell]) -> Result<(), E>) -> Result<(), E> {
-        let mut row = Vec::new();
-        for task in self.tasks.clone() {
-            self.fill(task, &mut row)?;
-            visit(&row)?;
-        }
-        Ok(())
+        let width = self.columns.len();
+        self.read(width, |found, batch| self.fill(found, batch), |batch| batch.chunks(width).try_for_each(&mut visit))
     }
 }
