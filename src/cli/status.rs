@@ -1,26 +1,33 @@
 //! `sweepstake status`.
 
 use std::fmt::Write;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 
 use super::pools::pools;
 use super::target::{Loaded, Target};
 use crate::engine::Briefing;
-use crate::report::{status, summary, words};
-use crate::store::{Counts, Selection, Standing, Status, Tenancy};
+use crate::report::{status, summary, watch, words};
+use crate::store::{Counts, Folder, Selection, Standing, Status, Sweep, Tenancy};
 
 /// Show counts, the finish time, and what is running or overdue.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     target: Target,
+    /// Fill the terminal with a live view, with failures and logs.
+    #[arg(short, long)]
+    watch: bool,
 }
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let folder = self.target.folder()?;
+        if self.watch {
+            return self.watch(folder);
+        }
         let run = folder.runs()?.pop().unwrap_or_default();
         let Tenancy::Running(owner) = Tenancy::of(&folder, run)? else {
             return super::print(at_rest(&self.target.read()?)?);
@@ -34,6 +41,28 @@ impl Args {
         };
         super::print(format!("{} is running ({owner})\n{text}", words::path(folder.root())))
     }
+
+    fn watch(self, folder: Folder) -> Result<ExitCode> {
+        if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|kind| kind == "dumb") {
+            bail!("--watch needs a terminal; without it, `status` prints the same as plain text");
+        }
+        // Nothing may be said on stderr while the view has the screen.
+        let count = move || {
+            let loaded = self.target.read_noting(|_| {})?;
+            let counts = match loaded.is_sealed() {
+                true => all_done(&loaded),
+                false => Sweep::open(loaded.folder.clone(), loaded.space.clone(), &loaded.recorded.folder)?.counts(),
+            };
+            anyhow::Ok(named(&loaded, counts))
+        };
+        watch::watch(folder, move || count().map_err(|error| format!("{error:#}")))
+            .context("cannot use the terminal")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn all_done(loaded: &Loaded) -> Vec<Counts> {
+    loaded.space.steps().iter().map(|step| Counts::all(Status::Done, step.tasks)).collect()
 }
 
 fn named(loaded: &Loaded, counts: Vec<Counts>) -> Vec<(String, Counts)> {
@@ -45,8 +74,7 @@ fn at_rest(loaded: &Loaded) -> Result<String> {
         format!("{} {state}\n{}", words::path(loaded.folder.root()), status::counts(&named(loaded, counts)))
     };
     if loaded.is_sealed() {
-        let counts = loaded.space.steps().iter().map(|step| Counts::all(Status::Done, step.tasks));
-        return Ok(heading("is complete", counts.collect()));
+        return Ok(heading("is complete", all_done(loaded)));
     }
     let mut sweep = loaded.open()?;
     let counts = sweep.counts();

@@ -76,6 +76,11 @@ impl Target {
 
     /// For commands that only read. A spec is seen with the options of its latest run; a folder as that run saw it.
     pub fn read(&self) -> Result<Loaded> {
+        self.read_noting(note_edit)
+    }
+
+    /// `note` is given what a folder has recorded, where that stands in for the spec.
+    pub fn read_noting(&self, note: impl FnOnce(&Recorded)) -> Result<Loaded> {
         let (folder, spec) = self.find()?;
         if self.dir.is_some() && !Folder::is_sweep(folder.root()) {
             bail!(never_ran(&folder));
@@ -86,7 +91,7 @@ impl Target {
                     Recorded::read(&folder).ok().flatten().map(|recorded| recorded.options).unwrap_or_default();
                 Loaded::new(folder, Recorded::new(spec, options), Outside::live())
             }
-            None => Loaded::recorded(folder).inspect(|loaded| note_edit(&loaded.recorded)),
+            None => Loaded::recorded(folder).inspect(|loaded| note(&loaded.recorded)),
         }
     }
 

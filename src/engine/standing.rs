@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::driver::Engine;
 use super::keeper::Job;
 use super::news::News;
@@ -10,8 +13,7 @@ use crate::facts::{ResourceId, Task};
 use crate::scheduler::ResourceState;
 use crate::store::{Counts, ResourceStanding, RunningAttempt, Standing, Status, unix_seconds};
 
-/// The overdue come first, then the oldest.
-const MOST_ATTEMPTS_SHOWN: usize = 20;
+const MOST_ATTEMPTS_SHOWN: usize = 200;
 
 impl Engine {
     pub(super) fn look_around(&mut self) {
@@ -54,29 +56,46 @@ impl Engine {
         name.into()
     }
 
-    fn standing(&mut self) -> Standing {
-        let (now, space) = (self.now(), self.tasks.sweep.space.clone());
-        let mut running: Vec<_> = self.scheduler.running(now).collect();
-        running.sort_by_key(|running| (!running.overdue, running.attempt));
-        let running = running.iter().take(MOST_ATTEMPTS_SHOWN).filter_map(|running| {
-            let flight = self.flights.get(&running.attempt)?;
-            Some(RunningAttempt {
-                label: space.label(flight.start.place),
-                resource: self.resource_name(flight.start.resource),
-                kind: flight.start.kind,
-                seconds: now - flight.started?,
+    /// Races and the overdue come first, then the oldest. The attempts of one task stand together.
+    fn running_attempts(&self, now: f64) -> Vec<RunningAttempt> {
+        let mut tasks: FxHashMap<Task, SmallVec<[_; 1]>> = FxHashMap::default();
+        for running in self.scheduler.running(now) {
+            if let Some(flight) = self.flights.get(&running.attempt)
+                && let Some(started) = flight.started
+            {
+                tasks.entry(flight.start.place).or_default().push((running, &flight.start, started));
+            }
+        }
+        let mut tasks: Vec<_> = tasks.into_values().collect();
+        tasks.iter_mut().for_each(|rivals| rivals.sort_by_key(|(running, ..)| running.attempt));
+        tasks.sort_by_key(|rivals| (rivals.len() == 1, !rivals[0].0.overdue, rivals[0].0.attempt));
+        let attempts = tasks.iter().flat_map(|rivals| {
+            rivals.iter().map(|&(running, start, started)| RunningAttempt {
+                attempt: running.attempt,
+                label: self.tasks.sweep.space.label(start.place),
+                resource: self.resource_name(start.resource),
+                kind: start.kind,
+                seconds: now - started,
                 predicted: running.predicted,
                 progress: running.progress,
                 overdue: running.overdue,
+                is_racing: rivals.len() > 1,
             })
         });
+        attempts.take(MOST_ATTEMPTS_SHOWN).collect()
+    }
+
+    fn standing(&mut self) -> Standing {
+        let (now, space) = (self.now(), self.tasks.sweep.space.clone());
         let resources = (0..).map(ResourceId).zip(&self.tasks.pools).map(|(resource, pool)| ResourceStanding {
             name: pool.name.clone(),
             state: self.state_of(resource),
             busy_cores: 0,
             cores: pool.capacity.cores,
+            slowness: None,
+            crowding: 1.0,
         });
-        let (running, mut resources) = (running.collect(), resources.collect::<Vec<_>>());
+        let (running, mut resources) = (self.running_attempts(now), resources.collect::<Vec<_>>());
         for flight in self.flights.values().filter(|flight| flight.started.is_some()) {
             resources[flight.start.resource.index()].busy_cores += flight.start.share.cores;
         }

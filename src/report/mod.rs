@@ -1,5 +1,6 @@
 //! What people read.
 
+pub mod causes;
 pub mod cell;
 pub mod console;
 pub mod export;
@@ -10,4 +11,6 @@ pub mod stats;
 pub mod status;
 pub mod story;
 pub mod summary;
+pub mod tail;
+pub mod watch;
 pub mod words;

@@ -5,7 +5,9 @@ use std::fmt::Write;
 use super::grid::grid;
 use super::words::{self, duration};
 use crate::facts::Kind;
-use crate::store::{Counts, Standing, Status};
+use crate::store::{Counts, RunningAttempt, Standing, Status};
+
+const MOST_ATTEMPTS: usize = 20;
 
 /// One line for the sweep, and one for each step of a pipeline.
 pub fn counts(steps: &[(String, Counts)]) -> String {
@@ -16,12 +18,26 @@ pub fn counts(steps: &[(String, Counts)]) -> String {
     text
 }
 
+pub fn finish(standing: &Standing) -> String {
+    match standing.forecast {
+        Some(forecast) => format!("ends in {}", words::time_left(forecast, standing.at)),
+        None => "no finish time yet: too little has finished to learn from".into(),
+    }
+}
+
+/// What sets a running attempt apart: "overdue, raced".
+pub fn marks(attempt: &RunningAttempt) -> String {
+    let role = match attempt.kind {
+        Kind::First | Kind::Retry | Kind::Migration if attempt.is_racing => Some("raced"),
+        Kind::First => None,
+        kind => Some(kind.name()),
+    };
+    attempt.overdue.then_some("overdue").into_iter().chain(role).collect::<Vec<_>>().join(", ")
+}
+
 pub fn running(standing: &Standing) -> String {
     let mut text = counts(&standing.steps);
-    match standing.forecast {
-        Some(forecast) => drop(writeln!(text, "ends in {}", words::time_left(forecast, standing.at))),
-        None => text += "no finish time yet: too little has finished to learn from\n",
-    }
+    let _ = writeln!(text, "{}", finish(standing));
     let resources = standing.resources.iter().map(|resource| {
         [resource.name.clone(), resource.state.clone(), format!("{} of {}", resource.busy_cores, resource.cores)]
     });
@@ -29,20 +45,19 @@ pub fn running(standing: &Standing) -> String {
     if standing.running.is_empty() {
         return text;
     }
-    let attempts = standing.running.iter().map(|attempt| {
-        let marks = [(attempt.overdue, "overdue"), (attempt.kind == Kind::Replica, "replica")];
-        let marks: Vec<_> = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
+    let shown = &standing.running[..standing.running.len().min(MOST_ATTEMPTS)];
+    let attempts = shown.iter().map(|attempt| {
         [
             attempt.label.clone(),
             attempt.resource.clone(),
             duration(attempt.seconds),
             attempt.predicted.map_or("unknown".into(), |span| span.to_string()),
             attempt.progress.map(|share| format!("{:.0}%", share * 100.0)).unwrap_or_default(),
-            marks.join(", "),
+            marks(attempt),
         ]
     });
     let _ = write!(text, "\n{}", grid(&["running", "on", "for", "predicted", "progress", ""], attempts));
-    let unseen = standing.counts()[Status::Running].saturating_sub(standing.running.len() as u64);
+    let unseen = standing.counts()[Status::Running].saturating_sub(shown.len() as u64);
     if unseen > 0 {
         let _ = writeln!(text, "  and {unseen} more");
     }

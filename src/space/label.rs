@@ -24,13 +24,17 @@ impl Space {
     /// "n=64 seed=1", after the step's name where that is needed.
     pub fn label(&self, task: Task) -> String {
         let (step, bound) = (&self.steps()[task.step.index()], self.bind(task));
-        let mut words: Vec<String> =
-            step.parameters_of(&bound).map(|(name, value)| format!("{name}={value}")).collect();
-        if self.steps().len() > 1 || words.is_empty() {
-            words.insert(0, step.name.clone());
-        }
-        words.join(" ")
+        label(&step.name, self.steps().len(), step.parameters_of(&bound))
     }
+}
+
+/// The name of a task of one of so many `steps`.
+pub fn label<'a>(step: &str, steps: usize, parameters: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let mut words: Vec<String> = parameters.map(|(name, value)| format!("{name}={value}")).collect();
+    if steps > 1 || words.is_empty() {
+        words.insert(0, step.into());
+    }
+    words.join(" ")
 }
 
 impl Invocation {

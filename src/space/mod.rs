@@ -15,6 +15,7 @@ mod vet;
 mod walk;
 
 pub use bound::{Bound, Filter};
+pub use label::label;
 use layout::Layout;
 pub use link::Link;
 use points::Points;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, RunId};
 use super::status::Counts;
-use crate::facts::{Kind, Span};
+use crate::facts::{AttemptId, Kind, Span};
 
 const CACHE: &str = "standing.json";
 
@@ -24,6 +24,7 @@ pub struct Standing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunningAttempt {
+    pub attempt: AttemptId,
     pub label: String,
     pub resource: String,
     pub kind: Kind,
@@ -31,6 +32,8 @@ pub struct RunningAttempt {
     pub predicted: Option<Span>,
     pub progress: Option<f32>,
     pub overdue: bool,
+    /// Another attempt of its task is running too.
+    pub is_racing: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +42,10 @@ pub struct ResourceStanding {
     pub state: String,
     pub busy_cores: u32,
     pub cores: u32,
+    /// How many times longer than usual its attempts take, once that is known.
+    pub slowness: Option<f64>,
+    /// How many times longer they take when it is full.
+    pub crowding: f64,
 }
 
 /// How a sweep stands with its deadline.

@@ -1,0 +1,47 @@
+//! An example of each cause of failure, whose log can then be shown.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::facts::Outcome;
+use crate::store::{Attempt, Failures, Opening, Record, RunId, Start, Tally};
+
+const MOST_EXAMPLES: usize = 1000;
+
+/// The first attempt that failed for each cause, by the words of that cause.
+#[derive(Default)]
+pub struct Examples(FxHashMap<String, Arc<Attempt>>);
+
+impl Examples {
+    /// Adds the record to `tally`, whose judgement it is that a cause is new.
+    pub fn add(&mut self, tally: &mut Tally, run: RunId, opening: &Arc<Opening>, record: &Record) {
+        let kinds = tally.kinds_of_failure();
+        tally.add(record);
+        if let Record::Ended(start, end) = record
+            && matches!(end.outcome, Outcome::Failed(_))
+            && tally.kinds_of_failure() > kinds
+            && self.0.len() < MOST_EXAMPLES
+        {
+            let attempt = Attempt { run, opening: opening.clone(), start: start.clone(), end: Some(end.clone()) };
+            self.0.insert(end.cause(), Arc::new(attempt));
+        }
+    }
+
+    pub fn of(&self, cause: &str) -> Option<&Arc<Attempt>> {
+        self.0.get(cause)
+    }
+}
+
+/// Whose fault these failures were: "command or resource".
+pub fn faults(failures: &Failures) -> String {
+    failures.faults.keys().copied().collect::<Vec<_>>().join(" or ")
+}
+
+/// An attempt's task as its run named it, whatever the spec has become since.
+pub fn label(opening: &Opening, start: &Start) -> String {
+    let Some(step) = opening.step(start.place) else { return start.id.to_string() };
+    let values = step.columns.iter().zip(&start.values).take(step.parameters);
+    let given = values.filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
+    crate::space::label(&step.name, opening.steps.len(), given)
+}
