@@ -1,12 +1,15 @@
 //! A running attempt, as the threads share it, and the signals that end it.
 
+use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::alarm::now;
 use super::capture::Channel;
+use super::checkpoint::Save;
 use super::lock;
 use super::tree::Tree;
 use crate::facts::Exit;
+use crate::host::folders::Contents;
 use crate::host::process::{Pid, Signal, Stat, signal, signal_group};
 use crate::protocol::Launch;
 
@@ -15,6 +18,10 @@ pub struct Attempt {
     /// Set once its command has started.
     pub root: OnceLock<Root>,
     pub tree: Mutex<Tree>,
+    /// Its checkpoint folder as it was given.
+    pub inherited: OnceLock<Contents>,
+    /// Set once it has been asked to save. Nothing comes if it ended before the signal.
+    pub save: Mutex<Option<Receiver<Save>>>,
     course: Mutex<Course>,
 }
 
@@ -47,7 +54,8 @@ enum Warned {
 
 impl Attempt {
     pub fn new(launch: Launch) -> Attempt {
-        Attempt { launch, root: OnceLock::new(), tree: Mutex::default(), course: Mutex::default() }
+        let (root, tree, inherited, save, course) = Default::default();
+        Attempt { launch, root, tree, inherited, save, course }
     }
 
     pub fn start(&self, root: Root) {
@@ -68,6 +76,12 @@ impl Attempt {
     /// The root, while it runs.
     pub fn live_root(&self) -> Option<&Root> {
         self.root.get().filter(|_| !lock(&self.course).root_exited)
+    }
+
+    /// Acts, and says so, only if it has started and is neither over nor being ended. It stays so meanwhile.
+    pub fn while_running(&self, act: impl FnOnce()) -> bool {
+        let course = lock(&self.course);
+        (self.root.get().is_some() && !course.root_exited && course.verdict.is_none()).then(act).is_some()
     }
 
     pub fn verdict(&self) -> Option<Exit> {

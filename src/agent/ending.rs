@@ -33,12 +33,15 @@ pub struct Finished {
 pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let Finished { attempt, seconds, verdict, status } = finished;
     let (launch, Some(root)) = (&attempt.launch, attempt.root.get()) else { return };
+    let saving = lock(&attempt.save).take();
+    let save = saving.and_then(|saving| saving.recv().ok());
     let left_some = orphans && end_leftovers(agent, &attempt);
     // Pipes serve again only where nothing can have kept hold of them.
     let reusable = !left_some && seconds < watcher::EARLIEST_LOOK;
     let transcript = agent.capture.close(&root.channel, reusable, &agent.outbox);
     let (usage, trace) = lock(&attempt.tree).totals(agent.pid, seconds, transcript.bytes);
-    let exit = verdict.unwrap_or_else(|| match status.map(|status| (status.code(), status.signal())) {
+    let judged = save.map(|save| save.judge(agent, &attempt, verdict.clone(), status, transcript.progress.share));
+    let exit = judged.or(verdict).unwrap_or_else(|| match status.map(|status| (status.code(), status.signal())) {
         Some((Some(0), _)) => folder::missing_output(launch).map_or(Exit::Code(0), Exit::MissingOutput),
         // A shell reports its child's death by `SIGKILL` as 137.
         Some((Some(137), _) | (_, Some(libc::SIGKILL)))

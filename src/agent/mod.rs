@@ -5,12 +5,16 @@
 //! - a [`runner`] for each running attempt starts it and waits for it, then takes the next;
 //! - the pump ([`capture`]) moves output from pipes to the pack;
 //! - the [`watcher`] samples, keeps deadlines and guards memory.
+//!
+//! An attempt that is asked to save gets a thread for that too ([`saving`]).
 
 mod access;
 mod alarm;
 mod attempt;
+mod audience;
 mod capture;
 mod census;
+mod checkpoint;
 mod command;
 mod desk;
 mod ending;
@@ -22,6 +26,7 @@ mod outbox;
 mod progress;
 mod queue;
 mod runner;
+mod saving;
 mod startup;
 mod switchboard;
 mod transcript;

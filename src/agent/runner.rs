@@ -10,7 +10,7 @@ use super::attempt::{Attempt, Root};
 use super::command::Starter;
 use super::ending::{self, Finished};
 use super::queue::{Slot, Vacancy};
-use super::{Agent, folder, lock, start_thread, watcher};
+use super::{Agent, checkpoint, folder, lock, start_thread, watcher};
 use crate::facts::{Exit, Trace, Usage};
 use crate::host::process::IoCounter;
 use crate::host::sys;
@@ -62,8 +62,8 @@ impl Runner {
                 let quick = finished.seconds < watcher::EARLIEST_LOOK;
                 self.quick = if quick { self.quick.saturating_add(1) } else { 0 };
                 // Only the main thread can tell whether anything was left behind. A quick attempt does not keep its
-                // slot for that answer, unless a leftover could be holding its GPU.
-                if quick && slot.gpus.is_empty() {
+                // slot for that answer, unless a leftover could be holding its GPU or it may have saved.
+                if quick && slot.gpus.is_empty() && finished.attempt.launch.checkpoint.is_none() {
                     return agent.desk.hand_in(finished, agent.queue.release(slot));
                 }
                 ending::conclude(agent, finished, agent.desk.any_orphans());
@@ -85,6 +85,7 @@ impl Runner {
             return Err(format!("it needs {} GPUs and the resource has {}", launch.share.gpus, slot.gpus.len()).into());
         }
         folder::prepare(launch)?;
+        checkpoint::prepare(attempt)?;
         if let Some(verdict) = attempt.verdict() {
             return Err(Unstarted::silent(verdict));
         }

@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::alarm::{now, until};
-use super::attempt::grace;
-use super::{Agent, Error, ending, runner};
+use super::attempt::{Attempt, grace};
+use super::{Agent, Error, ending, runner, saving};
 use crate::facts::Exit;
 use crate::protocol::{Report, Request, Settings, frame};
 
@@ -75,11 +76,14 @@ pub fn operate(agent: &'static Agent, mut requests: Requests, signals: OwnedFd) 
         }
         if requested && !requests.receive()? {
             listening[0] = false;
-            leaving.begin(agent, Exit::LinkLost, grace::BRIEF);
+            leaving.begin(agent, |attempt| {
+                attempt.end(Exit::LinkLost, grace::BRIEF);
+                grace::BRIEF
+            });
         }
         if signalled {
             listening[1] = false;
-            leaving.begin(agent, Exit::LinkLost, grace::ORDINARY);
+            leaving.begin(agent, |attempt| saving::ask(agent, attempt, Exit::LinkLost));
         }
     }
 }
@@ -93,21 +97,27 @@ fn wait_for(sources: [&OwnedFd; 3], wanted: [bool; 3], due: Option<f64>) -> Resu
     Ok([0, 1, 2].map(|index| wanted[index] && !polled[index].revents().is_empty()))
 }
 
-fn obey(agent: &Agent, request: Request, leaving: &mut Leaving) {
+fn obey(agent: &'static Agent, request: Request, leaving: &mut Leaving) {
     let give_back = |attempt| agent.outbox.post(&Report::Returned(attempt));
     match request {
         Request::Launch(launch) if leaving.0.is_some() => give_back(launch.attempt),
         Request::Launch(launch) => agent.queue.push(launch),
-        Request::Recall(id) | Request::Stop(id) if agent.queue.withdraw(id) => give_back(id),
+        Request::Recall(id) | Request::Stop(id) | Request::Save(id) if agent.queue.withdraw(id) => give_back(id),
         Request::Stop(id) => {
             if let Some(attempt) = agent.running.get(&id) {
                 attempt.end(Exit::Stopped, grace::BRIEF);
                 agent.alarm.ring_by(now());
             }
         }
-        Request::Shutdown => leaving.begin(agent, Exit::Stopped, grace::ORDINARY),
+        Request::Save(id) => {
+            if let Some(attempt) = agent.running.get(&id).map(|attempt| attempt.clone()) {
+                saving::ask(agent, &attempt, Exit::Stopped);
+                agent.alarm.ring_by(now());
+            }
+        }
+        Request::Shutdown => leaving.begin(agent, |attempt| saving::ask(agent, attempt, Exit::Stopped)),
         Request::Resize(cores) => agent.queue.resize(cores),
-        Request::Save(_) | Request::Recall(_) | Request::Configure(_) => {}
+        Request::Recall(_) | Request::Configure(_) => {}
     }
 }
 
@@ -115,10 +125,11 @@ fn obey(agent: &Agent, request: Request, leaving: &mut Leaving) {
 struct Leaving(Option<f64>);
 
 impl Leaving {
-    fn begin(&mut self, agent: &Agent, verdict: Exit, grace: f64) {
-        self.0.get_or_insert(now() + grace + ending::PATIENCE);
+    /// `dismiss` sets about ending an attempt, and gives the seconds that this may take.
+    fn begin(&mut self, agent: &Agent, dismiss: impl Fn(&Arc<Attempt>) -> f64) {
         agent.queue.withdraw_all().into_iter().for_each(|attempt| agent.outbox.post(&Report::Returned(attempt)));
-        agent.running.iter().for_each(|attempt| attempt.end(verdict.clone(), grace));
+        let running: Vec<_> = agent.running.iter().map(|attempt| attempt.clone()).collect();
+        self.0.get_or_insert(now() + running.iter().map(dismiss).fold(0.0, f64::max) + ending::PATIENCE);
         agent.alarm.ring_by(now());
     }
 }

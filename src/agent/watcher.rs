@@ -68,7 +68,9 @@ pub fn look(agent: &Agent, attempts: &[Arc<Attempt>], precision: Precision) {
 fn keep_deadlines(agent: &Agent, attempts: &[Arc<Attempt>]) -> f64 {
     let (mut next, mut ending) = (f64::INFINITY, Vec::new());
     for attempt in attempts {
-        if let (None, Some(root), Some(timeout)) = (attempt.kill_at(), attempt.root.get(), attempt.launch.timeout) {
+        // A save is bounded by its grace.
+        let timeout = attempt.launch.timeout.filter(|_| lock(&attempt.save).is_none());
+        if let (None, Some(root), Some(timeout)) = (attempt.kill_at(), attempt.root.get(), timeout) {
             if now() >= root.started + timeout {
                 attempt.end(Exit::TimedOut, grace::ORDINARY);
             } else {

@@ -17,7 +17,8 @@ use crate::store::{Attempt, Record, Selection, Sweep, Tenancy};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 
-/// Print what tasks wrote: the winner's output, or else the latest attempt's.
+/// Print what tasks wrote: the winner's output, or else the latest attempt's, after that of the attempts
+/// whose checkpoints it went on from.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -60,6 +61,9 @@ impl Args {
         let mut running = BTreeMap::new();
         for task in tasks {
             let Some(attempt) = sweep.deciding(task)? else { continue };
+            for earlier in sweep.forerunners(&attempt)? {
+                printer.print(&sweep, task, &earlier, 0)?;
+            }
             let offset = printer.print(&sweep, task, &attempt, 0)?;
             if sweep.outcome(&attempt).is_none() {
                 running.insert(attempt.start.attempt, (task, attempt, offset));
@@ -123,7 +127,8 @@ fn follow(
 impl<W: Write> Printer<W> {
     /// Gives the offset to go on from.
     fn print(&mut self, sweep: &Sweep, task: Task, attempt: &Attempt, from: u64) -> Result<u64> {
-        let is_new = self.last != Some(attempt.start.attempt);
+        let is_new = self.last != Some(attempt.start.attempt)
+            && (self.last.is_none() || self.last != attempt.earlier.map(|earlier| earlier.attempt));
         self.heading = is_new.then(|| format!("==> {} <==", printable(&sweep.space.label(task))));
         let offset = attempt.copy_log(&sweep.folder, self.stream, from, self);
         if self.heading.take().is_none() {

@@ -5,11 +5,11 @@ use super::experience::Experience;
 use crate::behaviour::Feature;
 use crate::facts::{Demand, ResourceId, Share, Span, Task};
 use crate::resource::Pool;
-use crate::scheduler::{ResourcePlan, Saving, Scheduler, Setup, StepPlan, Workload};
+use crate::scheduler::{HeadStart, ResourcePlan, Saving, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
 use crate::spec::Checkpointing;
 use crate::staging::SMALLEST_WEIGHED;
-use crate::store::{Inputs, Outstanding, Result, Selection, Status, Sweep};
+use crate::store::{Checkpoint, Inputs, Outstanding, Result, Selection, Status, Sweep};
 
 /// The feature that follows a step's own columns where it has `inputs`.
 pub const INPUT_BYTES: &str = "input_bytes";
@@ -180,6 +180,11 @@ impl Workload for Tasks {
         let files = inputs.parts.iter().flat_map(|set| set.files.iter().take(MOST_FILES_WEIGHED));
         let size = |path: &String| Some(self.sweep.spec_folder.join(path).metadata().ok()?.len());
         files.filter_map(|(path, hash)| Some((*hash, size(path).filter(|&size| size >= SMALLEST_WEIGHED)?))).collect()
+    }
+
+    fn head_start(&mut self, task: Task) -> Option<HeadStart> {
+        let Checkpoint { work, progress, bytes, .. } = self.sweep.checkpoint(task)?;
+        Some(HeadStart { seconds: work.usage.seconds, progress, bytes })
     }
 
     // An error in these two comes up again when the task is launched, and fails it there with the reason.

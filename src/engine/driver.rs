@@ -167,6 +167,8 @@ impl Run {
         engine.adopt(inheritance);
         if self.winds_down {
             engine.wind_down();
+        } else {
+            engine.review_checkpoints();
         }
         Ok(engine)
     }

@@ -8,7 +8,7 @@ use crate::facts::{AttemptId, Fault, FileSet, ResourceId, StepId, Task};
 use crate::knowledge::{self, Details, Knowledge, Program, Recorder, Subject};
 use crate::scheduler::Recollection;
 use crate::space::{Places, Step};
-use crate::store::{End, Result, Start, Sweep};
+use crate::store::{Earlier, End, Result, Start, Sweep};
 
 const SAVE_EVERY_SECONDS: f64 = 60.0;
 
@@ -73,15 +73,10 @@ impl Experience {
             let attempt = sweep.ledger.attempt(location)?;
             let (layout, start) = (attempt.opening.resources.get(attempt.start.resource.index()), &attempt.start);
             let features = features(&named_features(attempt.opening.values(start), start));
-            past.extend(attempt.end.map(|end| Recollection {
-                features,
-                resource: layout.and_then(|layout| resource(&layout.name, &layout.host)),
-                outcome: end.outcome,
-                usage: end.usage,
-                trace: end.trace,
-                cores: start.share.cores,
-                this_sweep: true,
-            }));
+            let Some(End { outcome, usage, trace, .. }) = attempt.end else { continue };
+            let (usage, trace, cores) = Earlier::as_one(attempt.earlier, start, usage, trace);
+            let resource = layout.and_then(|layout| resource(&layout.name, &layout.host));
+            past.push(Recollection { features, resource, outcome, usage, trace, cores, this_sweep: true });
         }
         Ok(past)
     }
@@ -96,14 +91,16 @@ impl Experience {
 
     pub fn note(&mut self, start: &Start, end: &End, tasks: &Tasks) {
         let Some((_, recorder)) = &mut self.base else { return };
+        let earlier = tasks.sweep.ledger.checkpoints.origin(start.attempt);
+        let (usage, trace, cores) = Earlier::as_one(earlier, start, end.usage, end.trace.clone());
         let attempt = knowledge::Attempt {
             id: start.attempt,
             step: start.place.step,
             resource: start.resource,
             time: start.at + end.usage.seconds,
-            cores: start.share.cores,
+            cores,
             outcome: end.outcome,
-            usage: end.usage,
+            usage,
         };
         recorder.record(attempt, || {
             let (step, bound) = (&tasks.sweep.space.steps()[attempt.step.index()], tasks.sweep.space.bind(start.place));
@@ -117,7 +114,7 @@ impl Experience {
                 } else {
                     String::new()
                 },
-                trace: end.trace.clone(),
+                trace,
                 env,
             }
         });

@@ -1,7 +1,7 @@
 //! An attempt between its launch and the scheduler's word on how it went.
 
 use crate::facts::{Exit, Outcome, ResourceId, Usage};
-use crate::store::{End, Start};
+use crate::store::{Checkpoint, End, Start};
 
 pub struct Flight {
     pub start: Start,
@@ -13,6 +13,10 @@ pub struct Flight {
     pub is_unsure: bool,
     /// Adopted, but launched before an edit: it cannot give its task's result.
     pub is_obsolete: bool,
+    /// The checkpoint that this run launched it from.
+    pub origin: Option<Box<Checkpoint>>,
+    /// The size and progress of the one that it has saved.
+    pub saved: Option<(u64, Option<f32>)>,
     /// On the engine's clock.
     pub started: Option<f64>,
     /// With the tail of its stderr. The outcome is filled in later.
@@ -21,7 +25,8 @@ pub struct Flight {
 
 impl Flight {
     pub fn new(start: Start, ordinal: u32) -> Flight {
-        Flight { start, ordinal, rival_resource: None, is_unsure: false, is_obsolete: false, started: None, end: None }
+        let (rival_resource, is_unsure, is_obsolete, origin, saved, started, end) = Default::default();
+        Flight { start, ordinal, rival_resource, is_unsure, is_obsolete, origin, saved, started, end }
     }
 }
 

@@ -10,7 +10,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::driver::Chore;
 use crate::facts::{AttemptId, Task};
-use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing};
+use crate::host::folders::remove_tree;
+use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, if_present};
 
 /// The most that a power cut can take from the journal.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
@@ -19,6 +20,8 @@ pub enum Job {
     Publish(AttemptId, Task, ResultName),
     Shelve(AttemptId, ResultName),
     Discard(AttemptId),
+    /// Removes a checkpoint, once the records that make it spare are on disk.
+    Forget(AttemptId),
     Show(Standing),
 }
 
@@ -81,6 +84,7 @@ impl Work {
 
     fn carry_out(&mut self, batch: Vec<Job>) -> Result<()> {
         let (mut winners, mut published, mut standing) = (Vec::new(), Vec::new(), None);
+        let mut spare = Vec::new();
         for job in batch {
             let tidied = match job {
                 Job::Shelve(attempt, name) => self.folder.shelve(attempt, &name),
@@ -88,6 +92,10 @@ impl Work {
                 Job::Publish(attempt, task, name) => {
                     winners.push((attempt, name));
                     published.push((attempt, task));
+                    Ok(())
+                }
+                Job::Forget(attempt) => {
+                    spare.push(self.folder.checkpoint(attempt));
                     Ok(())
                 }
                 Job::Show(latest) => {
@@ -103,12 +111,18 @@ impl Work {
             self.folder.publish(&winners)?;
             let _ = self.done.send(Chore::Published(published));
         }
+        // An empty one is no loss to anybody.
+        spare.retain(|folder| if_present(std::fs::remove_dir(folder)).is_err());
+        if !spare.is_empty() {
+            self.sync_files(true)?;
+            spare.iter().for_each(|folder| remove_tree(folder));
+        }
         standing.inspect(|standing| standing.save(&self.folder));
         Ok(())
     }
 
-    fn sync_files(&mut self, is_last: bool) -> Result<()> {
-        if is_last || self.synced.elapsed() >= SYNC_EVERY {
+    fn sync_files(&mut self, is_urgent: bool) -> Result<()> {
+        if is_urgent || self.synced.elapsed() >= SYNC_EVERY {
             for (path, synced_length) in &mut self.growing {
                 let length = path.metadata().map_or(0, |file| file.len());
                 if length != std::mem::replace(synced_length, length) {

@@ -25,15 +25,14 @@ impl Engine {
             upstream.push((reference, there.as_deref().map_or(Ok(String::new()), text)?));
             needed.extend(path);
         }
+        let checkpoint = self.checkpoint_for(start, &mut needed).map(Box::new);
+        let spent = self.origin_of(start.attempt).map_or(0.0, |earlier| earlier.usage.seconds);
         let sweep = &mut self.tasks.sweep;
         let out = step.uses_out.then(|| self.links[start.resource.index()].path(&sweep.folder.work(start.attempt)));
         let out_text = out.as_deref().map_or(Ok(String::new()), text)?;
-        let invocation = bound.invocation(&Places {
-            out: &out_text,
-            checkpoint: "",
-            cores: start.share.cores,
-            upstream: &upstream,
-        })?;
+        let saves_in = checkpoint.as_ref().map_or(Ok(String::new()), |checkpoint| text(&checkpoint.folder))?;
+        let places = Places { out: &out_text, checkpoint: &saves_in, cores: start.share.cores, upstream: &upstream };
+        let invocation = bound.invocation(&places)?;
 
         let sources = sweep.recipes.tracker.sources(&invocation.mentions())?;
         let inputs = sweep.recipes.inputs(task, &bound)?;
@@ -51,14 +50,14 @@ impl Engine {
             ordinal,
             step: task.step,
             share: start.share,
-            timeout: bound.demand_at(start.share.cores)?.timeout,
+            timeout: bound.demand_at(start.share.cores)?.timeout.map(|whole| (whole - spent).max(0.0)),
             script: invocation.script,
             argv: invocation.argv,
             env: invocation.env,
             out,
             templates: invocation.templates,
             outputs: invocation.outputs,
-            checkpoint: None,
+            checkpoint,
         };
         Ok((launch, Freight { sources, inputs: inputs.parts, upstream: needed, reread }))
     }

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod briefing;
+mod checkpoints;
 mod control;
 mod driver;
 mod edits;

@@ -75,7 +75,7 @@ impl Engine {
                     self.links[resource.index()].connection.prefetch(freight);
                 }
             }
-            Order::Save(_) => {}
+            Order::Save(attempt) => self.ask(attempt, &Request::Save(attempt)),
             Order::Fit(job) => self.fit(job),
             Order::Tell(notice) => self.announce(&notice),
         }
@@ -91,6 +91,7 @@ impl Engine {
         if start.kind == Kind::First && ordinal > 1 && earlier.is_some_and(|entry| entry.result.is_none()) {
             start.kind = Kind::Retry;
         }
+        let origin = self.resume(&start).map(Box::new);
         let prepared = self.prepare(&mut start, ordinal);
         let rival_resource = match start.grounds.choice {
             Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
@@ -100,7 +101,7 @@ impl Engine {
         let sent = custody.map(|custody| Record::Sent { start: start.clone(), custody });
         let link = &mut self.links[start.resource.index()];
         let task = start.place;
-        self.flights.insert(attempt, Flight { rival_resource, ..Flight::new(start, ordinal) });
+        self.flights.insert(attempt, Flight { rival_resource, origin, ..Flight::new(start, ordinal) });
         match prepared {
             Ok((launch, freight)) => {
                 link.connection.launch(launch, freight);
@@ -157,6 +158,7 @@ impl Engine {
             _ => {}
         }
         self.experience.note(&start, &end, &self.tasks);
+        self.clear_checkpoints_of(attempt, task, start.id);
         let winner = Winner::of(&start);
         self.record(Some(task), &Record::Ended(start, end));
         if outcome == Outcome::Won {
@@ -191,6 +193,11 @@ impl Engine {
                 stderr_tail,
                 out: has_files().then(|| sweep.folder.unfinished(&sweep.result_name(start.place), start.attempt)),
             });
+            if let Some(earlier) = self.origin_of(start.attempt).filter(|_| end.exit != Exit::LinkLost) {
+                let (label, folder) = (sweep.space.label(start.place), sweep.folder.checkpoint(earlier.attempt));
+                let folder = folder.display();
+                self.tell(News::Note(format!("{label} went on from {folder}; remove that to have it start afresh")));
+            }
         }
     }
 

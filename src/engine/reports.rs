@@ -35,12 +35,17 @@ impl Engine {
                 self.end(attempt, end, stderr_tail);
             }
             Report::Returned(attempt) => {
+                let start = self.flights.get(&attempt).map(|flight| (flight.start.place, flight.start.id));
                 self.withdraw(attempt);
+                start.into_iter().for_each(|(task, id)| self.clear_checkpoints_of(attempt, task, id));
                 self.scheduler.handle(now, Event::Returned(attempt));
             }
             Report::Wrote { attempt, path } => self.catch_impure(attempt, &path),
             Report::Trouble(trouble) => self.warn(trouble),
-            Report::Saving(_) | Report::Saved { .. } => {}
+            Report::Saving(attempt) => self.tell_of_saving(attempt),
+            Report::Saved { attempt, bytes, progress } => {
+                self.flights.entry(attempt).and_modify(|flight| flight.saved = Some((bytes, progress)));
+            }
         }
     }
 
@@ -56,10 +61,11 @@ impl Engine {
         if self.flights.get(&attempt).is_some_and(|flight| flight.started.is_none()) {
             self.start(attempt, now, unix_seconds(SystemTime::now()), end.log.start);
         }
-        let Some(flight) = self.flights.get_mut(&attempt) else { return };
-        if flight.is_obsolete {
+        if self.flights.get(&attempt).is_some_and(|flight| flight.is_obsolete) {
             end.exit = Exit::LinkLost;
         }
+        self.take_checkpoint(attempt, &mut end);
+        let Some(flight) = self.flights.get_mut(&attempt) else { return };
         if end.exit.is_success() && flight.start.has_out && !self.tasks.sweep.folder.has_work_folder(attempt) {
             end.exit = Exit::MissingOutput("folder {{out}}".into());
         }
@@ -101,6 +107,7 @@ impl Engine {
 
     /// The task's result is in place, so what needs it may start.
     pub(super) fn release(&mut self, task: Task) {
+        self.drop_checkpoint(task);
         if self.gathered[task.step.index()] {
             self.tasks.sweep.mark_done(task);
         }

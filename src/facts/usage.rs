@@ -14,6 +14,20 @@ pub struct Usage {
     pub output: u64,
 }
 
+impl Usage {
+    /// Of this stretch of work and the one that follows it.
+    pub fn then(self, next: Usage) -> Usage {
+        Usage {
+            seconds: self.seconds + next.seconds,
+            cpu_seconds: self.cpu_seconds + next.cpu_seconds,
+            peak_memory: self.peak_memory.max(next.peak_memory),
+            read: self.read + next.read,
+            written: self.written + next.written,
+            output: self.output + next.output,
+        }
+    }
+}
+
 /// One look at a running attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {

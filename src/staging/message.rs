@@ -49,7 +49,7 @@ pub enum ToHost {
     Got(u64),
     /// This written file is safe with the engine.
     Kept(OsString),
-    /// The attempt's `out` is no longer needed.
+    /// The attempt's folders are no longer needed.
     Release(AttemptId),
 }
 
@@ -128,6 +128,7 @@ pub struct Version {
 pub struct Claim {
     pub attempt: AttemptId,
     pub wants_out: bool,
+    pub wants_checkpoint: bool,
     /// For an attempt that did not succeed: what was last written before this Unix time is its work, and is not wanted.
     pub void_before: Option<f64>,
 }
@@ -139,6 +140,17 @@ pub enum Lane {
     Out(AttemptId),
     /// What was written elsewhere. Paths are relative to the spec's folder.
     Written,
+    /// Paths are relative to the checkpoint that the attempt has saved.
+    Checkpoint(AttemptId),
+}
+
+impl Lane {
+    pub fn attempt(self) -> Option<AttemptId> {
+        match self {
+            Lane::Out(attempt) | Lane::Checkpoint(attempt) => Some(attempt),
+            Lane::Written => None,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -152,6 +164,7 @@ pub enum Piece {
     Begin {
         path: OsString,
         mode: u32,
+        modified: SystemTime,
         is_whole: bool,
     },
     Data(Bytes),

@@ -19,7 +19,7 @@ use crate::facts::FileSet;
 pub use away::{Depot, Premises};
 pub use home::{Home, Out, Shipper};
 pub use message::{ToEngine, ToHost};
-pub use paths::mirrored;
+pub use paths::{checkpoint_at_work, mirrored};
 
 /// A smaller file has no say in where a task runs, so it is not reported which hosts hold it.
 pub const SMALLEST_WEIGHED: u64 = 64 << 10;
@@ -29,7 +29,7 @@ pub const SMALLEST_WEIGHED: u64 = 64 << 10;
 pub struct Freight {
     pub sources: Arc<FileSet>,
     pub inputs: Vec<Arc<FileSet>>,
-    /// Result folders and tables.
+    /// Result folders, tables and the checkpoint that it goes on from.
     pub upstream: Vec<PathBuf>,
     /// Those of the inputs that a pure step reads repeatedly or at random.
     pub reread: Vec<String>,

@@ -4,7 +4,9 @@ use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use super::message::Lane;
 use crate::facts::AttemptId;
+pub use crate::host::folders::{link_target, remove_tree};
 
 /// Where an absolute path of the engine's machine lies on a host that mirrors it under `prefix`.
 pub fn mirrored(prefix: &Path, path: &Path) -> PathBuf {
@@ -37,6 +39,20 @@ pub fn out_of(sweep_folder: &Path, attempt: AttemptId) -> PathBuf {
     workshop(sweep_folder).join(attempt.to_string())
 }
 
+/// Where an attempt in a mirror saves. The mirror's `checkpoints/` holds only what the engine has sent.
+pub fn checkpoint_at_work(sweep_folder: &Path, attempt: AttemptId) -> PathBuf {
+    out_of(sweep_folder, attempt).with_extension("checkpoint")
+}
+
+/// The folder on the engine's machine that a lane fills, if it is an attempt's.
+pub fn destination(sweep_folder: &Path, lane: Lane) -> Option<PathBuf> {
+    match lane {
+        Lane::Out(attempt) => Some(out_of(sweep_folder, attempt)),
+        Lane::Checkpoint(attempt) => Some(sweep_folder.join(format!("checkpoints/{attempt}"))),
+        Lane::Written => None,
+    }
+}
+
 /// Whether a path is made of names alone, and so cannot lead upwards.
 pub fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
@@ -67,26 +83,6 @@ pub fn link_stays_inside(path: &Path, target: &Path) -> bool {
     let mut parts = target.components().filter(|part| *part != Component::CurDir).peekable();
     let ups = std::iter::from_fn(|| parts.next_if_eq(&Component::ParentDir)).count();
     ups < path.components().count() && parts.all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// The target of the link at `root/path`, made relative if it is an absolute path into `root`.
-pub fn link_target(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    let target = fs::read_link(root.join(path))?;
-    Ok(match target.strip_prefix(root) {
-        Ok(inside) => path.iter().skip(1).map(|_| Path::new("..")).chain([Path::new("."), inside]).collect(),
-        Err(_) => target,
-    })
-}
-
-/// Removes a folder even if a task has taken the permission to write from parts of it.
-pub fn remove_tree(root: &Path) {
-    use std::os::unix::fs::PermissionsExt;
-    if fs::remove_dir_all(root).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
-        for folder in walkdir::WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
-            let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
-        }
-        let _ = fs::remove_dir_all(root);
-    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::checkpoints::Earlier;
 use super::error::{Error, Result};
 use super::folder::{Folder, RunId};
 use super::journal::Reader;
@@ -19,6 +20,8 @@ use crate::protocol::pack::{self, Stream};
 pub struct Attempt {
     pub run: RunId,
     pub opening: Arc<Opening>,
+    /// The work that it went on from.
+    pub earlier: Option<Earlier>,
     pub start: Start,
     pub end: Option<End>,
 }

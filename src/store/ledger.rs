@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::checkpoints::Checkpoints;
 use super::error::{Error, Result};
 use super::folder::{Folder, RunId};
 use super::history::Attempt;
@@ -51,6 +52,7 @@ pub struct Accepted {
 
 pub struct Ledger {
     pub(super) reader: Reader,
+    pub checkpoints: Checkpoints,
     /// The run that was alive when the journal was read.
     live: Option<RunId>,
     openings: BTreeMap<RunId, Arc<Opening>>,
@@ -73,6 +75,7 @@ impl Ledger {
         let was_running = Tenancy::of(folder, last)?.is_running();
         let mut ledger = Ledger {
             reader: Reader::new(folder),
+            checkpoints: Checkpoints::default(),
             live: None,
             openings: BTreeMap::new(),
             entries: IndexMap::default(),
@@ -109,6 +112,7 @@ impl Ledger {
     }
 
     pub fn apply(&mut self, location: Location, record: &Record) {
+        self.checkpoints.apply(location, record);
         match record {
             Record::Opened(opening) => drop(self.openings.insert(location.run(), Arc::new(opening.clone()))),
             Record::Files(files) => drop(self.file_sets.insert(files.digest, Arc::new(files.clone()))),
@@ -146,6 +150,10 @@ impl Ledger {
                 self.touch(start.id, start.place);
                 self.sent.insert(start.attempt, location);
             }
+            Record::Resumed { attempt, .. } => self.next_attempt = self.next_attempt.max(AttemptId(attempt.0 + 1)),
+            // Its host has nothing more to give, and sending it again would overwrite it.
+            Record::Saved(checkpoint) => drop(self.sent.remove(&checkpoint.work.attempt)),
+            Record::Dropped(_) => {}
             Record::Withdrawn(attempt) => drop(self.sent.remove(attempt)),
             Record::Union { digest, parts } => drop(self.unions.insert(*digest, parts.clone())),
             Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),
@@ -339,7 +347,7 @@ impl Ledger {
         if let (Some(end), Some(&fault)) = (&mut end, self.verdicts.get(&start.attempt)) {
             end.outcome = Outcome::Failed(fault);
         }
-        Attempt { run, opening: self.opening(run), start, end }
+        Attempt { run, opening: self.opening(run), earlier: self.checkpoints.origin(start.attempt), start, end }
     }
 
     pub fn recipe(&mut self, accepted: &Accepted) -> Result<Recipe> {

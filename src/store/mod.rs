@@ -2,6 +2,7 @@
 
 mod cache;
 mod cause;
+mod checkpoints;
 mod error;
 mod folder;
 mod frame;
@@ -28,7 +29,8 @@ mod table;
 mod tally;
 
 pub use cause::complaint;
-pub use error::{At, Error, Result};
+pub use checkpoints::{Checkpoint, Earlier};
+pub use error::{At, Error, Result, if_present};
 pub use folder::{Folder, RunId};
 pub use history::{Attempt, unix_seconds};
 pub use journal::{Location, Reader, Writer};

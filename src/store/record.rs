@@ -5,6 +5,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoints::{Checkpoint, Earlier};
 use super::folder::RunId;
 use super::recipe::Recipe;
 use crate::facts::{
@@ -88,6 +89,15 @@ pub enum Record {
     },
     /// `clean` took the task's result away.
     Cleaned(TaskId),
+    /// This is now the task's checkpoint. Its folder is on disk.
+    Saved(Checkpoint),
+    /// What an attempt of a step that saves was launched from.
+    Resumed {
+        attempt: AttemptId,
+        from: Option<Earlier>,
+    },
+    /// The task has no checkpoint any more.
+    Dropped(TaskId),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,24 +1,22 @@
 //! The life of an `{{out}}` folder: from `work/` to `results/`, or aside.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
-use walkdir::WalkDir;
 
 use super::error::{At, Result, if_present};
 use super::folder::{Folder, names_in};
 use crate::facts::{AttemptId, TaskId};
+use crate::host::folders::sync_trees;
 
 /// The step of a spec without `steps`. Its results lie directly in `results/`.
 const ONLY_STEP: &str = "run";
 const LONGEST_LABEL: usize = 120;
 const ID_DIGITS: usize = 12;
-/// Past this many files, one sync of the whole file system is quicker than one for each.
-const MOST_SINGLE_SYNCS: usize = 64;
 
 /// A result's path below `results/`. It follows from the task's identity alone, so an edit of the spec never moves it.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,26 +86,14 @@ impl Folder {
 
     /// Puts winners' folders in place, once their contents are on disk. An earlier result moves to `superseded/`.
     pub fn publish(&self, winners: &[(AttemptId, ResultName)]) -> Result<()> {
-        self.sync_outputs(winners)?;
+        let workshop = self.workshop();
+        sync_trees(&workshop, winners.iter().map(|(attempt, _)| self.work(*attempt))).at("write", &workshop)?;
         for (attempt, name) in winners {
             let (work, result) = (self.work(*attempt), self.result(name));
             if result.symlink_metadata().is_ok() && work.exists() {
                 set_aside(&result, self.aside("superseded", name, format!("before-{attempt}")))?;
             }
             relocate(&work, &result).at("move", &work)?;
-        }
-        Ok(())
-    }
-
-    fn sync_outputs(&self, winners: &[(AttemptId, ResultName)]) -> Result<()> {
-        let trees = winners.iter().flat_map(|(attempt, _)| WalkDir::new(self.work(*attempt)));
-        let entries = trees.flatten().filter(|entry| entry.file_type().is_file() || entry.file_type().is_dir());
-        let entries: Vec<_> = entries.take(MOST_SINGLE_SYNCS + 1).collect();
-        let sync_each = || entries.iter().try_for_each(|entry| File::open(entry.path())?.sync_all());
-        // A command may leave a file that its owner cannot open.
-        if entries.len() > MOST_SINGLE_SYNCS || sync_each().is_err() {
-            let workshop = self.workshop();
-            File::open(&workshop).and_then(|file| Ok(rustix::fs::syncfs(file)?)).at("write", &workshop)?;
         }
         Ok(())
     }

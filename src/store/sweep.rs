@@ -12,7 +12,7 @@ use super::history::Attempt;
 use super::journal::{Location, Writer};
 use super::ledger::{Accepted, Entry, Ledger};
 use super::placing::{self, Moves};
-use super::recipe::Change;
+use super::recipe::{Change, Recipe};
 use super::recipes::{Inputs, Recipes};
 use super::record::Record;
 use super::results::ResultName;
@@ -110,16 +110,23 @@ impl Sweep {
         let (space, out_of_date) = (self.space.clone(), self.out_of_date(selection));
         for &(task, accepted) in &out_of_date {
             let bound = space.bind(task);
-            let (sources, inputs) =
-                (self.recipes.sources(&bound)?, self.recipes.inputs(task, &bound).unwrap_or_default());
-            self.record_files(&sources, &inputs, journal);
-            let (survey, mut evidence) = self.survey();
-            let recipe = evidence.whole_recipe_now(task)?;
+            let recipe = self.vouch_for(task, journal)?;
+            let (survey, evidence) = self.survey();
             let has_folder = accepted.has_folder && !survey.has_lost_folder(task, bound.id(), &accepted, &evidence)?;
             self.record(&Record::Kept { id: bound.id(), recipe, has_folder }, journal);
             self.survey.set_status(task, Status::Done);
         }
+        self.keep_checkpoints(|task| selection.holds(task), journal)?;
         Ok(out_of_date.len())
+    }
+
+    /// The task's recipe as it is now, with its files on record.
+    pub(super) fn vouch_for(&mut self, task: Task, journal: &mut Writer) -> Result<Recipe> {
+        let bound = self.space.bind(task);
+        let (sources, inputs) = (self.recipes.sources(&bound)?, self.recipes.inputs(task, &bound).unwrap_or_default());
+        drop(bound);
+        self.record_files(&sources, &inputs, journal);
+        self.survey().1.whole_recipe_now(task)
     }
 
     fn out_of_date(&self, selection: &Selection) -> Vec<(Task, Accepted)> {

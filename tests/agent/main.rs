@@ -4,4 +4,5 @@ mod commands;
 mod ending;
 mod measuring;
 mod rig;
+mod saving;
 mod slots;

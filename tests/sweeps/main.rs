@@ -10,5 +10,6 @@ mod racing;
 mod released;
 mod resuming;
 mod running;
+mod saving;
 mod simulating;
 mod starting;

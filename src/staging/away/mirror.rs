@@ -35,6 +35,10 @@ impl Mirror {
         paths::out_of(&self.sweep_folder, attempt)
     }
 
+    pub fn checkpoint(&self, attempt: AttemptId) -> PathBuf {
+        paths::checkpoint_at_work(&self.sweep_folder, attempt)
+    }
+
     /// A name on the mirror's disk, where no task looks.
     pub fn draft(&self) -> PathBuf {
         self.drafts.join(format!("{:016x}", fastrand::u64(..)))

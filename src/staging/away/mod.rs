@@ -132,7 +132,9 @@ impl Yard {
             (ToHost::Claim(claim), _) => returns.claim(claim),
             (ToHost::Got(bytes), _) => returns.confirm(bytes),
             (ToHost::Kept(path), _) => returns.kept(Path::new(&path)),
-            (ToHost::Release(attempt), Some(mirror)) => remove_tree(&mirror.out(attempt)),
+            (ToHost::Release(attempt), Some(mirror)) => {
+                [mirror.out(attempt), mirror.checkpoint(attempt)].iter().for_each(|folder| remove_tree(folder))
+            }
         }
     }
 

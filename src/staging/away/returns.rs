@@ -46,7 +46,8 @@ pub struct Returns {
 struct Out {
     attempt: AttemptId,
     after_written: usize,
-    entries: walkdir::IntoIter,
+    /// The folders that are left to send, the last first.
+    folders: Vec<(Lane, PathBuf, walkdir::IntoIter)>,
     reading: Option<Reading>,
 }
 
@@ -89,7 +90,7 @@ impl Returns {
         }
         while let Some(room) = self.window.room().filter(|_| self.is_sending()) {
             let written = self.advance_written(room, mirror).map(|piece| (Lane::Written, piece));
-            for (lane, piece) in [self.advance_out(room, mirror, cache), written].into_iter().flatten() {
+            for (lane, piece) in [self.advance_out(room, cache), written].into_iter().flatten() {
                 self.window.send(piece.weight(), Instant::now());
                 send(ToEngine::Piece(lane, piece));
             }
@@ -154,27 +155,24 @@ impl Returns {
         let queued = self.written_count + self.written.len() + usize::from(self.writing.is_some());
         // The run may end with a failure, so one that releases files waits for them.
         let has_released = self.written.len() > waiting;
-        for Claim { attempt, wants_out, void_before } in self.claims.drain(..) {
+        for Claim { attempt, wants_out, wants_checkpoint, void_before } in self.claims.drain(..) {
             let after_written = if void_before.is_none() || has_released { queued } else { 0 };
-            let out = mirror.out(attempt);
-            if wants_out && out.is_dir() {
-                self.outs.push_back(Out {
-                    attempt,
-                    after_written,
-                    entries: WalkDir::new(out).into_iter(),
-                    reading: None,
-                });
+            let out = Some((Lane::Out(attempt), mirror.out(attempt))).filter(|(_, out)| wants_out && out.is_dir());
+            let checkpoint = wants_checkpoint.then(|| (Lane::Checkpoint(attempt), mirror.checkpoint(attempt)));
+            let walk = |(lane, root): (Lane, PathBuf)| (lane, root.clone(), WalkDir::new(root).into_iter());
+            let folders: Vec<_> = out.into_iter().chain(checkpoint).map(walk).collect();
+            if !folders.is_empty() {
+                self.outs.push_back(Out { attempt, after_written, folders, reading: None });
             } else {
                 self.closing.push((attempt, after_written, Ok(())));
             }
         }
     }
 
-    fn advance_out(&mut self, room: u64, mirror: &Mirror, cache: &mut Cache) -> Option<(Lane, Piece)> {
+    fn advance_out(&mut self, room: u64, cache: &mut Cache) -> Option<(Lane, Piece)> {
         let mut out = self.outs.pop_front()?;
-        match out.advance(room, &mirror.out(out.attempt), cache) {
-            Ok(Some(piece)) => {
-                let lane = Lane::Out(out.attempt);
+        match out.advance(room, cache) {
+            Ok(Some((lane, piece))) => {
                 self.outs.insert(self.outs.len().min(MOST_LANES), out);
                 Some((lane, piece))
             }
@@ -210,8 +208,9 @@ impl Returns {
 
 impl Out {
     /// `None` at the end.
-    fn advance(&mut self, room: u64, root: &Path, cache: &mut Cache) -> Result<Option<Piece>, String> {
-        let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    fn advance(&mut self, room: u64, cache: &mut Cache) -> Result<Option<(Lane, Piece)>, String> {
+        let Some((lane, root, entries)) = self.folders.last_mut() else { return Ok(None) };
+        let name = |path: &Path| path.strip_prefix(&root).unwrap_or(path).to_owned();
         let blame = |path: &Path, error: io::Error| format!("{}: {error}", name(path).display());
         if let Some(reading) = &mut self.reading {
             let piece = reading.advance(room).map_err(|error| blame(&reading.path, error))?;
@@ -223,17 +222,18 @@ impl Out {
                 }
                 self.reading = None;
             }
-            return Ok(Some(piece));
+            return Ok(Some((*lane, piece)));
         }
-        for entry in &mut self.entries {
+        for entry in entries {
             let entry = entry.map_err(|error| error.to_string())?;
             let piece = begin(root, &name(entry.path()), true, &mut self.reading)
                 .map_err(|error| blame(entry.path(), error))?;
-            if piece.is_some() {
-                return Ok(piece);
+            if let Some(piece) = piece {
+                return Ok(Some((*lane, piece)));
             }
         }
-        Ok(None)
+        self.folders.pop();
+        self.advance(room, cache)
     }
 }
 
@@ -244,7 +244,9 @@ fn begin(root: &Path, path: &Path, is_whole: bool, reading: &mut Option<Reading>
     Ok(if found.is_symlink() {
         Some(Piece::Link { path: path.into(), target: link_target(root, path)?.into() })
     } else if found.is_file() {
-        let piece = Piece::Begin { path: path.into(), mode: found.mode(), is_whole };
+        // Times before 1970 cannot be serialized.
+        let modified = found.modified()?.max(std::time::UNIX_EPOCH);
+        let piece = Piece::Begin { path: path.into(), mode: found.mode(), modified, is_whole };
         *reading = Some(Reading {
             file: File::open(&whole)?,
             path: whole,

@@ -154,7 +154,7 @@ impl Clerk {
                 self.crowded_above = self.room.max(self.outbound.placed_bytes / 4 * 5);
             }
             Errand::Claim { claim, stderr_tail } => {
-                self.inbound.claim(claim.attempt);
+                self.inbound.claim(claim);
                 post.send(ToHost::Claim(claim));
                 let was_sent = |path: &Path| self.outbound.was_sent(path);
                 if self.advised.len() < MOST_ADVICE
@@ -166,8 +166,13 @@ impl Clerk {
                 }
             }
             Errand::Disclaim(attempt) => {
-                let _ = self.inbound.close(attempt);
-                post.send(ToHost::Claim(Claim { attempt, wants_out: false, void_before: Some(0.0) }));
+                let _ = self.inbound.close(attempt, home);
+                post.send(ToHost::Claim(Claim {
+                    attempt,
+                    wants_out: false,
+                    wants_checkpoint: false,
+                    void_before: Some(0.0),
+                }));
                 post.tell(News::Collected { attempt, outcome: Ok(()) });
             }
         }
@@ -192,7 +197,7 @@ impl Clerk {
                 self.inbound.take(lane, piece, home, post);
             }
             ToEngine::Collected { attempt, outcome } => {
-                if let Some(here) = self.inbound.close(attempt) {
+                if let Some(here) = self.inbound.close(attempt, home) {
                     post.tell(News::Collected { attempt, outcome: outcome.and(here) });
                 }
             }

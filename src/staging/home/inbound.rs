@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,9 +12,10 @@ use super::Home;
 use super::clerk::Post;
 use super::landing::{Content, Landed, Landing, proper_place};
 use crate::facts::AttemptId;
+use crate::host::folders::sync_in_place;
 use crate::staging::digest::Hashing;
-use crate::staging::message::{Lane, Piece, ToHost};
-use crate::staging::paths::{is_plain, link_stays_inside, make_way, out_of, remove_tree};
+use crate::staging::message::{Claim, Lane, Piece, ToHost};
+use crate::staging::paths::{destination, is_plain, link_stays_inside, make_way, remove_tree};
 
 const MOST_CLASHES_NAMED: usize = 10;
 const MOST_DISPLACED_NAMED: usize = 3;
@@ -22,6 +24,8 @@ const DRAFT: &str = ".arriving-";
 pub struct Inbound {
     /// The attempts whose files were asked for, each with the first thing that went wrong.
     claimed: FxHashMap<AttemptId, Result<(), String>>,
+    /// Those of them whose checkpoints were asked for too.
+    saved: FxHashSet<AttemptId>,
     arriving: FxHashMap<Lane, Arriving>,
     landing: Landing,
     /// The paths that the user has been told of.
@@ -31,6 +35,7 @@ pub struct Inbound {
 
 struct Arriving {
     path: PathBuf,
+    modified: SystemTime,
     is_whole: bool,
     file: Hashing<File>,
     draft: Draft,
@@ -58,29 +63,34 @@ impl Inbound {
         for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_left)) {
             let _ = fs::remove_file(entry.path());
         }
-        let (claimed, arriving, clashed, displaced) = Default::default();
-        Inbound { claimed, arriving, landing: Landing::new(home), clashed, displaced }
+        let (claimed, saved, arriving, clashed, displaced) = Default::default();
+        Inbound { claimed, saved, arriving, landing: Landing::new(home), clashed, displaced }
     }
 
     pub fn restart(&mut self) {
         self.claimed.clear();
+        self.saved.clear();
         self.arriving.clear();
     }
 
-    pub fn claim(&mut self, attempt: AttemptId) {
-        self.claimed.insert(attempt, Ok(()));
+    pub fn claim(&mut self, claim: Claim) {
+        self.claimed.insert(claim.attempt, Ok(()));
+        self.saved.extend(claim.wants_checkpoint.then_some(claim.attempt));
     }
 
     /// Nothing more is written for the attempt. Gives how it went, unless it was not claimed.
-    pub fn close(&mut self, attempt: AttemptId) -> Option<Result<(), String>> {
-        let cut = self.arriving.remove(&Lane::Out(attempt));
+    pub fn close(&mut self, attempt: AttemptId, home: &Home) -> Option<Result<(), String>> {
+        let cut = self.arriving.remove(&Lane::Out(attempt)).or(self.arriving.remove(&Lane::Checkpoint(attempt)));
         let whole = cut.map_or(Ok(()), |cut| Err(format!("{}: it was cut short", cut.path.display())));
-        Some(self.claimed.remove(&attempt)?.and(whole))
+        let saved = destination(&home.sweep_folder, Lane::Checkpoint(attempt)).filter(|_| self.saved.remove(&attempt));
+        let sync = |()| saved.map_or(Ok(()), |folder| sync_in_place(&folder)).map_err(|error| error.to_string());
+        Some(self.claimed.remove(&attempt)?.and(whole).and_then(sync))
     }
 
     pub fn take(&mut self, lane: Lane, piece: Piece, home: &Home, post: &Post) {
         let is_expected = match lane {
-            Lane::Out(attempt) => self.claimed.get(&attempt).is_some_and(Result::is_ok),
+            Lane::Checkpoint(attempt) if !self.saved.contains(&attempt) => false,
+            Lane::Out(attempt) | Lane::Checkpoint(attempt) => self.claimed.get(&attempt).is_some_and(Result::is_ok),
             Lane::Written => true,
         };
         let path = match &piece {
@@ -95,10 +105,8 @@ impl Inbound {
             Err(error) => {
                 self.arriving.remove(&lane);
                 // A written file may be the work of any attempt that waits.
-                let hit = self
-                    .claimed
-                    .iter_mut()
-                    .filter(|(attempt, _)| [Lane::Written, Lane::Out(**attempt)].contains(&lane));
+                let hit =
+                    self.claimed.iter_mut().filter(|(attempt, _)| lane.attempt().is_none_or(|own| own == **attempt));
                 hit.for_each(|(_, outcome)| *outcome = Err(format!("{}: {error}", path.display())));
             }
         }
@@ -109,22 +117,20 @@ impl Inbound {
             return Err(io::Error::other("the path leaves its folder"));
         }
         let (host, name) = (&home.resource, path.display());
-        let in_out = |attempt| make_way(&out_of(&home.sweep_folder, attempt), path);
-        match (piece, lane) {
-            (Piece::Folder(_), Lane::Out(attempt)) if path.as_os_str().is_empty() => {
-                let out = out_of(&home.sweep_folder, attempt);
-                remove_tree(&out);
-                fs::create_dir(out)?;
+        match (piece, destination(&home.sweep_folder, lane)) {
+            (Piece::Folder(_), Some(root)) if path.as_os_str().is_empty() => {
+                remove_tree(&root);
+                fs::create_dir_all(root)?;
             }
-            (Piece::Folder(_), Lane::Out(attempt)) => fs::create_dir(in_out(attempt)?)?,
-            (Piece::Folder(_), Lane::Written) => {}
+            (Piece::Folder(_), Some(root)) => fs::create_dir(make_way(&root, path)?)?,
+            (Piece::Folder(_), None) => {}
             (Piece::Link { target, .. }, _) if !link_stays_inside(path, Path::new(&target)) => {
                 post.warn(format!(
                     "the link `{name}` made on {host} points out of its folder, and was not brought back"
                 ));
             }
-            (Piece::Link { target, .. }, Lane::Out(attempt)) => symlink(target, in_out(attempt)?)?,
-            (Piece::Link { target, .. }, Lane::Written) => {
+            (Piece::Link { target, .. }, Some(root)) => symlink(target, make_way(&root, path)?)?,
+            (Piece::Link { target, .. }, None) => {
                 let is_made = |place: PathBuf| {
                     symlink(&target, &place).is_ok() || place.read_link().is_ok_and(|old| old == target)
                 };
@@ -135,20 +141,24 @@ impl Inbound {
                     ));
                 }
             }
-            (Piece::Begin { mode, is_whole, .. }, _) => {
-                let place = match lane {
-                    Lane::Out(attempt) => in_out(attempt)?,
-                    Lane::Written => home.sweep_folder.join(format!("{}{:016x}", own_drafts(), fastrand::u64(..))),
+            (Piece::Begin { mode, modified, is_whole, .. }, root) => {
+                let place = match root {
+                    Some(root) => make_way(&root, path)?,
+                    None => home.sweep_folder.join(format!("{}{:016x}", own_drafts(), fastrand::u64(..))),
                 };
                 let file = OpenOptions::new().write(true).create_new(true).mode(mode & 0o777 | 0o400).open(&place)?;
                 let (path, file, draft) = (path.to_owned(), Hashing::new(file), Draft(Some(place)));
-                self.arriving.insert(lane, Arriving { path, is_whole, file, draft });
+                self.arriving.insert(lane, Arriving { path, modified, is_whole, file, draft });
             }
             (Piece::Data(bytes), _) => self.arriving.get_mut(&lane).map_or(Ok(()), |to| to.file.write_all(&bytes.0))?,
             (Piece::End(hash), _) => {
                 let Some((mut arrived, hash)) = self.arriving.remove(&lane).zip(hash) else { return Ok(()) };
                 if arrived.file.hash() != hash {
                     return Err(io::Error::other("it was damaged on the way"));
+                }
+                // A program may tell its latest state by the times of its files.
+                if let Lane::Checkpoint(_) = lane {
+                    arrived.file.inner.set_modified(arrived.modified)?;
                 }
                 if let (Lane::Written, Some(draft)) = (lane, &arrived.draft.0) {
                     arrived.file.inner.sync_data()?;

@@ -22,7 +22,7 @@ pub struct Lot {
 #[derive(Clone, Debug)]
 pub enum Goods {
     Files(Arc<FileSet>),
-    /// Result folders and tables, which do not change during a run.
+    /// Result folders, tables and checkpoints, which do not change during a run.
     Upstream(Arc<[PathBuf]>),
     /// The folder of a path that the command names, so that it can write there as it could here.
     Folder(String),

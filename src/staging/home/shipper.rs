@@ -144,16 +144,19 @@ impl Shipper {
     fn claim(&mut self, attempt: AttemptId) {
         let Some(flight) = self.flights.get_mut(&attempt).filter(|_| self.mirrors.is_some()) else { return };
         let Some(Report::Ended { exit, usage, stderr_tail, .. }) = &mut flight.ended else { return };
-        if flight.is_stopped && exit.is_success() {
+        if flight.is_stopped && matches!(exit, Exit::Code(0) | Exit::Saved) {
             *exit = Exit::Stopped;
         }
-        let (has_succeeded, wants_out, stderr_tail) = (exit.is_success(), !flight.is_stopped, stderr_tail.clone());
+        let (wants_out, wants_checkpoint, stderr_tail) =
+            (!flight.is_stopped, *exit == Exit::Saved, stderr_tail.clone());
+        // The work of an attempt that has saved counts towards its task.
+        let has_succeeded = exit.is_success() || wants_checkpoint;
         let end = flight.started.map_or(0.0, |started| started + usage.seconds);
         // One that is not yet known to have started did so no sooner than this one ended.
         let others = self.flights.iter().filter(|(other, _)| **other != attempt);
         let void_before =
             (!has_succeeded).then(|| others.map(|(_, other)| other.started.unwrap_or(end) - TICK).fold(end, f64::min));
-        self.ask(Errand::Claim { claim: Claim { attempt, wants_out, void_before }, stderr_tail });
+        self.ask(Errand::Claim { claim: Claim { attempt, wants_out, wants_checkpoint, void_before }, stderr_tail });
     }
 
     /// The attempt's end is on record, so the host may remove its `out`.
@@ -238,8 +241,17 @@ impl Shipper {
 
     fn deliver(&mut self, attempt: AttemptId, outcome: Result<(), String>) {
         let Some(mut report) = self.flights.get_mut(&attempt).and_then(|flight| flight.ended.take()) else { return };
-        if let (Report::Ended { exit: exit @ Exit::Code(0), .. }, Err(why)) = (&mut report, outcome) {
-            *exit = Exit::MissingOutput(format!("from the host ({why})"));
+        match (&mut report, outcome) {
+            (Report::Ended { exit: exit @ Exit::Code(0), .. }, Err(why)) => {
+                *exit = Exit::MissingOutput(format!("from the host ({why})"));
+            }
+            (Report::Ended { exit: exit @ Exit::Saved, .. }, Err(why)) => {
+                *exit = Exit::Stopped;
+                let trouble =
+                    format!("a checkpoint could not be fetched ({why}); its task goes on from the one before");
+                self.outs.push_back(Out::Report(Report::Trouble(trouble)));
+            }
+            _ => {}
         }
         self.finish(attempt);
         self.delivered.insert(attempt);

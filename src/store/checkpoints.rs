@@ -1,0 +1,186 @@
+//! Each task's last good checkpoint, and the chains of attempts that went on from each other.
+//!
+//! A checkpoint is the folder of the attempt that saved it, which nothing writes to afterwards. The journal says which
+//! folder counts, so a newer one takes its place in a single step.
+
+use std::path::PathBuf;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::error::Result;
+use super::folder::{Folder, names_in};
+use super::history::Attempt;
+use super::journal::{Location, Writer};
+use super::recipe::Recipe;
+use super::record::{Record, Start};
+use super::status::Status;
+use super::sweep::Sweep;
+use crate::facts::{AttemptId, Exit, Task, TaskId, Trace, Usage};
+
+/// Part of the journal's format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub id: TaskId,
+    pub recipe: Recipe,
+    pub work: Earlier,
+    pub progress: Option<f32>,
+    pub bytes: u64,
+    /// The last matches of the step's patterns so far.
+    pub metrics: Vec<(String, String)>,
+    /// A file of its recipe changed while one of its attempts ran.
+    pub is_unsure: bool,
+}
+
+/// The work of a chain of attempts. Part of the journal's format.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Earlier {
+    /// The last of them, whose folder holds the checkpoint.
+    pub attempt: AttemptId,
+    pub usage: Usage,
+    pub core_seconds: f64,
+}
+
+impl Earlier {
+    /// The chain that ends in an attempt, which may have gone on from `earlier`.
+    pub fn through(earlier: Option<Earlier>, start: &Start, own: Usage) -> Earlier {
+        let (usage, core_seconds) = earlier.map(|earlier| (earlier.usage, earlier.core_seconds)).unwrap_or_default();
+        let core_seconds = core_seconds + own.seconds * f64::from(start.share.cores);
+        Earlier { attempt: start.attempt, usage: usage.then(own), core_seconds }
+    }
+
+    /// An attempt's usage, trace and cores, as if its chain had run in one go.
+    pub fn as_one(earlier: Option<Earlier>, start: &Start, own: Usage, mut trace: Trace) -> (Usage, Trace, u32) {
+        let Some(before) = earlier.filter(|earlier| earlier.usage.seconds > 0.0) else {
+            return (own, trace, start.share.cores);
+        };
+        trace.samples.iter_mut().for_each(|sample| sample.usage = before.usage.then(sample.usage));
+        let whole = Earlier::through(earlier, start, own);
+        (whole.usage, trace, (whole.core_seconds / whole.usage.seconds).round() as u32)
+    }
+}
+
+/// The ledger's account of checkpoints.
+#[derive(Default)]
+pub struct Checkpoints {
+    latest: FxHashMap<TaskId, (Checkpoint, Location)>,
+    /// What each attempt went on from.
+    origins: FxHashMap<AttemptId, Earlier>,
+    /// The ends of the attempts that saved.
+    ends: FxHashMap<AttemptId, Location>,
+}
+
+impl Checkpoints {
+    pub(super) fn apply(&mut self, location: Location, record: &Record) {
+        match record {
+            Record::Saved(checkpoint) => _ = self.latest.insert(checkpoint.id, (checkpoint.clone(), location)),
+            Record::Dropped(id) => _ = self.latest.remove(id),
+            Record::Resumed { attempt, from: Some(earlier) } => _ = self.origins.insert(*attempt, *earlier),
+            Record::Resumed { attempt, from: None } => _ = self.origins.remove(attempt),
+            Record::Ended(start, end) if end.exit == Exit::Saved => _ = self.ends.insert(start.attempt, location),
+            _ => {}
+        }
+    }
+
+    /// It may be out of date.
+    pub fn latest(&self, id: TaskId) -> Option<&Checkpoint> {
+        self.latest.get(&id).map(|(checkpoint, _)| checkpoint)
+    }
+
+    pub fn origin(&self, attempt: AttemptId) -> Option<Earlier> {
+        self.origins.get(&attempt).copied()
+    }
+}
+
+impl Folder {
+    pub fn checkpoint(&self, attempt: AttemptId) -> PathBuf {
+        self.root().join(format!("checkpoints/{attempt}"))
+    }
+}
+
+impl Attempt {
+    /// Over its whole chain, once it has ended.
+    pub fn total(&self) -> Option<Usage> {
+        Some(Earlier::through(self.earlier, &self.start, self.end.as_ref()?.usage).usage)
+    }
+}
+
+impl Sweep {
+    /// The one that the task would go on from: it is still there, and was made from what the task is made from now.
+    pub fn checkpoint(&mut self, task: Task) -> Option<Checkpoint> {
+        let checkpoint = self.ledger.checkpoints.latest(self.space.bind(task).id())?.clone();
+        let Recipe { sources, .. } = checkpoint.recipe;
+        let is_current = self.survey().1.recipe_now(task).is_ok_and(|now| now.digest() == checkpoint.recipe.digest())
+            && self.ledger.file_sets(sources).all(|files| self.recipes.tracker.changed(files).is_empty());
+        (is_current && self.folder.checkpoint(checkpoint.work.attempt).is_dir()).then_some(checkpoint)
+    }
+
+    /// The attempts that this one went on from, oldest first.
+    pub fn forerunners(&mut self, attempt: &Attempt) -> Result<Vec<Attempt>> {
+        let (mut chain, mut earlier) = (Vec::new(), attempt.earlier);
+        while let Some(&location) = earlier.and_then(|earlier| self.ledger.checkpoints.ends.get(&earlier.attempt)) {
+            let before = self.ledger.attempt(location)?;
+            earlier = before.earlier.filter(|earlier| earlier.attempt < before.start.attempt);
+            chain.push(before);
+        }
+        chain.reverse();
+        Ok(chain)
+    }
+
+    /// The tasks of the spec that have a checkpoint, with the record of each.
+    fn checkpointed(&self) -> Vec<(Task, Checkpoint, Location)> {
+        let (latest, entries) = (&self.ledger.checkpoints.latest, self.ledger.entries());
+        let placed = if latest.is_empty() { &[] } else { self.survey.placed() };
+        let found = placed.iter().filter_map(|placed| {
+            let (checkpoint, location) = latest.get(&entries.keys()[placed.entry as usize])?;
+            Some((placed.task, checkpoint.clone(), *location))
+        });
+        found.collect()
+    }
+
+    /// Whether a result that the task needs is to be made again, or has been since `location`.
+    fn is_undermined(&self, task: Task, location: Location) -> bool {
+        let is_newer = |needed| {
+            let result = self.entry(needed).and_then(|entry| entry.result);
+            self.status(needed) != Status::Done || result.is_some_and(|accepted| accepted.winner > location)
+        };
+        let mut links = self.space.needs_of(task);
+        links.any(|(_, link, group)| link.sources(group).any(|index| is_newer(Task { step: link.from, index })))
+    }
+
+    /// Drops the checkpoints of tasks that are done or have changed, as a run begins. Gives those that have changed.
+    pub fn sift_checkpoints(&mut self, journal: &mut Writer) -> Vec<Task> {
+        let mut changed = Vec::new();
+        for (task, checkpoint, location) in self.checkpointed() {
+            let is_done = self.status(task) == Status::Done;
+            if is_done || self.is_undermined(task, location) || self.checkpoint(task).is_none() {
+                self.record(&Record::Dropped(checkpoint.id), journal);
+                changed.extend((!is_done && self.folder.checkpoint(checkpoint.work.attempt).exists()).then_some(task));
+            }
+        }
+        changed
+    }
+
+    /// `--stale keep`: lets checkpoints stand for the spec and the files as they are now.
+    pub(super) fn keep_checkpoints(&mut self, is_kept: impl Fn(Task) -> bool, journal: &mut Writer) -> Result<()> {
+        for (task, checkpoint, location) in self.checkpointed() {
+            if is_kept(task) && !self.is_undermined(task, location) {
+                let recipe = self.vouch_for(task, journal)?;
+                self.record(&Record::Saved(Checkpoint { recipe, is_unsure: false, ..checkpoint }), journal);
+            }
+        }
+        Ok(())
+    }
+
+    /// The folders that neither a task nor an attempt on another host has any use for, before a run's first launch.
+    pub fn spare_checkpoints(&self) -> Result<Vec<AttemptId>> {
+        let (book, sent) = (&self.ledger.checkpoints, || self.ledger.sent.keys().copied());
+        let latest = book.latest.values().map(|(checkpoint, _)| checkpoint.work);
+        let held = latest.chain(sent().filter_map(|attempt| book.origin(attempt))).map(|work| work.attempt);
+        let wanted: FxHashSet<AttemptId> = held.chain(sent()).collect();
+        let names = names_in(&self.folder.root().join("checkpoints"))?;
+        let found = names.iter().filter_map(|name| name.to_str()?.parse().ok().map(AttemptId));
+        // A number that the journal has lost is given out again, and that attempt clears the folder itself.
+        Ok(found.filter(|attempt| !wanted.contains(attempt) && *attempt < self.ledger.next_attempt()).collect())
+    }
+}
