@@ -23,7 +23,8 @@ impl Examples {
             && tally.kinds_of_failure() > kinds
             && self.0.len() < MOST_EXAMPLES
         {
-            let attempt = Attempt { run, opening: opening.clone(), start: start.clone(), end: Some(end.clone()) };
+            let attempt =
+                Attempt { run, opening: opening.clone(), earlier: None, start: start.clone(), end: Some(end.clone()) };
             self.0.insert(end.cause(), Arc::new(attempt));
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::error::Result;
 use super::folder::{Folder, names_in};
 use super::history::Attempt;
-use super::journal::{Location, Writer};
+use super::journal::{Location, Reader, Writer};
 use super::recipe::Recipe;
 use super::record::{Record, Start};
 use super::status::Status;
@@ -116,10 +116,10 @@ impl Sweep {
     }
 
     /// The attempts that this one went on from, oldest first.
-    pub fn forerunners(&mut self, attempt: &Attempt) -> Result<Vec<Attempt>> {
+    pub fn forerunners(&self, attempt: &Attempt) -> Result<Vec<Attempt>> {
         let (mut chain, mut earlier) = (Vec::new(), attempt.earlier);
         while let Some(&location) = earlier.and_then(|earlier| self.ledger.checkpoints.ends.get(&earlier.attempt)) {
-            let before = self.ledger.attempt(location)?;
+            let before = self.ledger.attempt_by(&mut Reader::new(&self.folder), location)?;
             earlier = before.earlier.filter(|earlier| earlier.attempt < before.start.attempt);
             chain.push(before);
         }

@@ -7,12 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::checkpoints::Earlier;
 use super::record::{End, Record, Start};
-use crate::facts::{AttemptId, Fault, Kind, Outcome};
+use crate::facts::{AttemptId, Fault, Kind, Outcome, Usage};
 
 #[derive(Default)]
 pub struct Tally {
-    /// The run time of each winner.
+    /// The run time of each winner, with that of the attempts that it went on from.
     pub task_seconds: Vec<f32>,
     pub attempts: u64,
     pub replicas: Replicas,
@@ -22,6 +23,7 @@ pub struct Tally {
     /// For a later verdict: each failed attempt's likeness and fault.
     failed: FxHashMap<AttemptId, (u64, Fault)>,
     running: FxHashSet<AttemptId>,
+    origins: FxHashMap<AttemptId, Earlier>,
     /// The current run's resources, as indices into `resources`.
     layout: Vec<usize>,
     earlier_runs_seconds: f64,
@@ -88,6 +90,7 @@ impl Tally {
                 self.layout.push(entry.index());
                 entry.or_default();
             }
+            Record::Resumed { attempt, from: Some(earlier) } => _ = self.origins.insert(*attempt, *earlier),
             Record::Blamed(attempt, fault) => self.blame(*attempt, *fault),
             Record::Resource { resource, state, .. } => {
                 if let Some(&index) = self.layout.get(resource.index()) {
@@ -102,6 +105,11 @@ impl Tally {
         }
     }
 
+    /// What an attempt used, together with those whose checkpoints it went on from.
+    pub fn total(&self, start: &Start, end: &End) -> Usage {
+        Earlier::through(self.origins.get(&start.attempt).copied(), start, end.usage).usage
+    }
+
     fn begin(&mut self, start: &Start) {
         self.reach(start.at);
         self.attempts += 1;
@@ -110,6 +118,7 @@ impl Tally {
 
     fn end(&mut self, start: &Start, end: &End) {
         let (seconds, is_replica) = (end.usage.seconds, start.kind == Kind::Replica);
+        let total = self.total(start, end);
         self.reach(start.at + seconds);
         let mut unknown = ResourceTally::default();
         let resource = self.layout.get(start.resource.index()).map_or(&mut unknown, |&at| &mut self.resources[at]);
@@ -117,7 +126,7 @@ impl Tally {
         match end.outcome {
             Outcome::Won => {
                 resource.done += 1;
-                self.task_seconds.push(seconds as f32);
+                self.task_seconds.push(total.seconds as f32);
                 self.replicas.won += u64::from(is_replica);
             }
             Outcome::Lost => {

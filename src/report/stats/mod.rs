@@ -89,7 +89,7 @@ impl Spread {
 }
 
 impl Winners {
-    fn add(&mut self, record: &Record) {
+    fn add(&mut self, record: &Record, tally: &Tally) {
         match record {
             Record::Opened(opening) => {
                 let index = |name: &String| {
@@ -99,13 +99,15 @@ impl Winners {
                 self.layout = opening.steps.iter().map(|step| &step.name).filter_map(index).collect();
             }
             Record::Ended(start, end) if end.outcome == Outcome::Won => {
-                let seconds = end.usage.seconds as f32;
+                let usage = tally.total(start, end);
+                let seconds = usage.seconds as f32;
                 if let Some(&step) = self.layout.get(start.place.step.index()) {
                     self.seconds[step].push(seconds);
                 }
-                self.cpu_seconds.push(end.usage.cpu_seconds as f32);
-                self.memory.push(end.usage.peak_memory as f32);
+                self.cpu_seconds.push(usage.cpu_seconds as f32);
+                self.memory.push(usage.peak_memory as f32);
                 if let Some(Span { low, median, high }) = start.grounds.predicted
+                    && usage == end.usage
                     && (seconds / median).is_normal()
                 {
                     self.ratios.push(seconds / median);
@@ -138,7 +140,7 @@ impl Stats {
         let (mut tally, mut winners, mut occupancy) = (Tally::default(), Winners::default(), Occupancy::default());
         Reader::new(&sweep.folder).read_on::<Error>(|_, record| {
             tally.add(&record);
-            winners.add(&record);
+            winners.add(&record, &tally);
             occupancy.add(&record);
             watch(&record);
             Ok(())

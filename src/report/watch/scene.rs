@@ -160,7 +160,7 @@ impl Run {
             _ => {}
         }
         self.examples.add(&mut self.tally, run, &self.opening, &record);
-        let attempt = |start, end| Arc::new(Attempt { run, opening: self.opening.clone(), start, end });
+        let attempt = |start, end| Arc::new(Attempt { run, opening: self.opening.clone(), earlier: None, start, end });
         match record {
             Record::Started(start) => drop(self.unended.insert(start.attempt, attempt(start, None))),
             Record::Ended(start, end) => {

@@ -6,7 +6,7 @@ use crate::facts::StepId;
 use crate::protocol::metrics::{LastMatches, compile_all};
 use crate::protocol::pack::Stream;
 use crate::space::Space;
-use crate::store::{At, Attempt, Folder, Result};
+use crate::store::{At, Attempt, Result, Sweep};
 
 /// By step.
 pub struct Metrics(Vec<Vec<(String, Regex)>>);
@@ -23,7 +23,7 @@ impl Metrics {
     }
 
     /// Takes the metrics out of `attempt`, and reads its log for those whose pattern is new.
-    pub fn take(&self, folder: &Folder, step: StepId, attempt: &mut Attempt) -> Result<Vec<(String, String)>> {
+    pub fn take(&self, sweep: &Sweep, step: StepId, attempt: &mut Attempt) -> Result<Vec<(String, String)>> {
         let Some(mut metrics) = attempt.end.as_mut().map(|end| std::mem::take(&mut end.metrics)) else {
             return Ok(Vec::new());
         };
@@ -33,7 +33,10 @@ impl Metrics {
         let now = &self.0[step.index()];
         if now.iter().any(is_new) {
             let mut matches = LastMatches::new(now);
-            attempt.copy_log(folder, Stream::Stdout, 0, &mut matches).at("read the logs in", folder.root())?;
+            let folder = &sweep.folder;
+            for stretch in sweep.forerunners(attempt)?.iter().chain([&*attempt]) {
+                stretch.copy_log(folder, Stream::Stdout, 0, &mut matches).at("read the logs in", folder.root())?;
+            }
             let was_matched = |name: &String| then.iter().any(|old| old.0 == *name);
             metrics.retain(|(name, _)| !(was_matched(name) && now.iter().any(|new| new.0 == *name && is_new(new))));
             metrics.extend(matches.finish());

@@ -114,7 +114,7 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
     fn find(&self, task: Task, reader: &mut Reader) -> Result<Found> {
         let (status, attempts, location) = self.sweep.gist(task);
         let mut attempt = location.map(|location| self.sweep.ledger.attempt_by(reader, location)).transpose()?;
-        let metrics = attempt.as_mut().map(|attempt| self.metrics.take(&self.sweep.folder, task.step, attempt));
+        let metrics = attempt.as_mut().map(|attempt| self.metrics.take(self.sweep, task.step, attempt));
         Ok(Found { task, status, attempts, attempt, metrics: metrics.transpose()?.unwrap_or_default() })
     }
 
@@ -133,15 +133,16 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
         }
         let attempt = attempt.as_ref();
         let end = attempt.and_then(|attempt| attempt.end.as_ref());
+        let usage = attempt.and_then(Attempt::total);
         batch.extend([
             id(bound.id()),
             text(&self.sweep.space.steps()[task.step.index()].name),
             text(status.name()),
             whole(attempts),
             attempt.and_then(|attempt| text(attempt.opening.resource_name(attempt.start.resource))),
-            end.and_then(|end| seconds(end.usage.seconds)),
-            end.and_then(|end| seconds(end.usage.cpu_seconds)),
-            end.and_then(|end| whole(end.usage.peak_memory)),
+            usage.and_then(|usage| seconds(usage.seconds)),
+            usage.and_then(|usage| seconds(usage.cpu_seconds)),
+            usage.and_then(|usage| whole(usage.peak_memory)),
             end.and_then(|end| end.exit_code()).and_then(whole),
             attempt.and_then(|attempt| self.sweep.out(task, attempt)).and_then(|path| text(&path.to_string_lossy())),
         ]);
