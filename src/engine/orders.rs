@@ -252,10 +252,16 @@ impl Engine {
     fn announce(&mut self, notice: &Notice) {
         let words = notice.words(&self.tasks.resource_names());
         match *notice {
-            Notice::TriedElsewhere { .. } => self.tell(News::Note(words)),
-            Notice::AllFailing { .. } | Notice::Stranded { .. } | Notice::Overdue { .. } => {
-                self.tell(News::Warning(words))
+            Notice::TriedElsewhere { .. } | Notice::LongWait { .. } | Notice::Called(_) | Notice::Dismissed(_) => {
+                self.tell(News::Note(words))
             }
+            Notice::AllFailing { .. }
+            | Notice::Stranded { .. }
+            | Notice::Overdue { .. }
+            | Notice::NotSaved(_)
+            | Notice::OutOfTime { .. }
+            | Notice::DeadlineLost { .. }
+            | Notice::AllDrained => self.tell(News::Warning(words)),
             Notice::Restored(resource) => {
                 self.record_state(resource);
                 self.tell(News::Note(words));

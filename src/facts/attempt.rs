@@ -20,6 +20,15 @@ impl Share {
         Share { cores: self.cores + other.cores, gpus: self.gpus + other.gpus, memory: self.memory + other.memory }
     }
 
+    /// The larger amount of each kind.
+    pub fn at_least(self, other: Share) -> Share {
+        Share {
+            cores: self.cores.max(other.cores),
+            gpus: self.gpus.max(other.gpus),
+            memory: self.memory.max(other.memory),
+        }
+    }
+
     /// Stops at zero.
     pub fn minus(self, other: Share) -> Share {
         Share {

@@ -44,6 +44,30 @@ pub enum Choice {
     Replica { original: AttemptId, elapsed: f32, chance: f32, symptom: Symptom },
     /// Taken out of turn, because its files were on the resource or cheapest to send there.
     NearItsFiles,
+    /// Goes on from the checkpoint that the attempt before was asked to save.
+    Continued(Pause),
+}
+
+/// Why an attempt was asked to save and exit. `stay` and `moved` are the seconds predicted to be left either way.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pause {
+    Periodic,
+    Closing,
+    Drained,
+    Faster {
+        stay: f32,
+        moved: f32,
+    },
+    Wider {
+        stay: f32,
+        moved: f32,
+    },
+    /// It was heading for a peak of this many bytes.
+    Memory {
+        expected: u64,
+    },
+    /// Its reserve was no longer needed.
+    Spared,
 }
 
 /// What made an attempt look like a straggler.
@@ -126,6 +150,7 @@ impl Grounds {
                 format!("short enough not to hold up the end on a resource {slowness:.1} times slower than the best")
             }
             Choice::NearItsFiles => "the ready task whose files would be on this resource soonest".into(),
+            Choice::Continued(pause) => format!("goes on from its checkpoint, saved {pause}"),
             Choice::Probe => "a test of whether this resource has recovered".into(),
             Choice::Again(Fault::Command) => "a retry after the command failed".into(),
             Choice::Again(Fault::Timeout) => "a retry after a timeout".into(),
@@ -144,6 +169,26 @@ impl Grounds {
         match self.predicted {
             Some(span) => format!("{choice}; predicted to take {span}"),
             None => format!("{choice}; no run time could be predicted"),
+        }
+    }
+}
+
+impl fmt::Display for Pause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Pause::Periodic => write!(f, "as `every` asks"),
+            Pause::Closing => write!(f, "because its allocation was ending"),
+            Pause::Drained => write!(f, "because its resource was drained"),
+            Pause::Faster { stay, moved } => {
+                write!(f, "to move: {} to go here, against {} there", time(moved), time(stay))
+            }
+            Pause::Wider { stay, moved } => {
+                write!(f, "to take more cores: {} to go, against {}", time(moved), time(stay))
+            }
+            Pause::Memory { expected } => {
+                write!(f, "because it was heading for {} of memory", bytesize::ByteSize(expected))
+            }
+            Pause::Spared => write!(f, "to give back a reserve that was no longer needed"),
         }
     }
 }

@@ -26,6 +26,14 @@ impl Usage {
             output: self.output + next.output,
         }
     }
+
+    /// What the same pace would come to in so many seconds.
+    pub fn stretched(self, seconds: f64) -> Usage {
+        let factor = seconds / self.seconds.max(1e-9);
+        let [read, written, output] =
+            [self.read, self.written, self.output].map(|bytes| (bytes as f64 * factor) as u64);
+        Usage { seconds, cpu_seconds: self.cpu_seconds * factor, read, written, output, ..self }
+    }
 }
 
 /// One look at a running attempt.

@@ -28,6 +28,10 @@ impl<T: Ord + Copy> Agenda<T> {
         self.0.first().map(|&(time, item)| (f64::from_bits(time), item))
     }
 
+    pub fn next(&self) -> Option<f64> {
+        self.first().map(|(time, _)| time)
+    }
+
     /// The first item, if its time has come. It stays on the agenda.
     pub fn due(&self, now: f64) -> Option<T> {
         self.first().filter(|&(time, _)| time <= now).map(|(_, item)| item)

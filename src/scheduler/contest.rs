@@ -124,15 +124,19 @@ impl Scheduler {
 
     /// The step's attempts must no longer overlap, so each task keeps only its oldest.
     pub(super) fn impure(&mut self, step: StepId) {
-        if !std::mem::replace(&mut self.steps[step.index()].pure, false) {
-            return;
+        if std::mem::replace(&mut self.steps[step.index()].pure, false) {
+            self.limit_attempts(step, 1);
         }
+    }
+
+    /// Stops all but the oldest attempts of each task.
+    pub(super) fn limit_attempts(&mut self, step: StepId, most: usize) {
         let racing: Vec<Task> =
             self.dues.latest_first().map(|(_, task)| task).filter(|task| task.step == step).collect();
         for task in racing {
             let mut going = self.jobs[&task].attempts.clone();
             going.retain(|attempt| !self.attempts[attempt].stopping);
-            going.into_iter().skip(1).for_each(|attempt| self.stop(attempt));
+            going.into_iter().skip(most).for_each(|attempt| self.stop(attempt));
             self.review_at(task, self.now);
         }
     }

@@ -1,9 +1,11 @@
 //! Schopf's first phase: which tasks are ready, what they need, and which resources may be used and meet those needs.
 
 use super::graph::State;
+use super::journey::Journey;
 use super::state::*;
 use super::window::{Priority, Reach};
 use super::{Failure, Order, Scheduler, Workload};
+use crate::behaviour::Feature;
 use crate::behaviour::pace::{NEVER, STEP, slowness_of};
 use crate::facts::*;
 use crate::spec::TaskOrder;
@@ -115,7 +117,7 @@ impl Scheduler {
         let step = &self.steps[task.step.index()];
         let demand = workload.demand(task);
         let allowed = step.restricted.then(|| self.resource_ids().map(|id| workload.allows(task, id)).collect());
-        let features = predict.then(|| workload.features(task).into());
+        let features = predict.then(|| self.features(task, workload));
         let mut job = Job {
             phase: Phase::Parked,
             demand,
@@ -132,7 +134,9 @@ impl Scheduler {
             turn: self.admitted as u32,
             priority: Priority::default(),
             features,
+            whole: None,
             work: None,
+            scale: 1.0,
             first_guess: None,
             rise: (0.0, 0.0),
             bound: 0.0,
@@ -145,10 +149,18 @@ impl Scheduler {
             hopeful: None,
             kept: None,
             history: None,
+            journey: step.saving.map(|_| Box::new(Journey::new(workload.head_start(task)))),
         };
-        job.work = step.learner.work(job.features.as_deref(), demand.estimate);
+        job.predict(step.learner.work(job.features.as_deref(), demand.estimate));
         self.admitted += 1;
         job
+    }
+
+    /// A task's point, and then its fewest cores if it has a choice of them.
+    pub(super) fn features(&self, task: Task, workload: &mut impl Workload) -> std::sync::Arc<[Feature]> {
+        let mut features = workload.features(task);
+        features.extend(self.steps[task.step.index()].widths.fewest().map(|cores| Feature::Number(cores.into())));
+        features.into()
     }
 
     /// Sets the memory that a task reserves. A prediction, unlike a demand, never shuts it out of every resource.
@@ -163,24 +175,19 @@ impl Scheduler {
         job.reach.memory = 0;
         let mut largest = None;
         for (id, resource) in self.resource_ids().zip(&self.resources) {
-            if job.reach.could_cover(id, resource.capacity) {
-                largest = largest.max(Some(resource.capacity.memory));
-                if resource.capacity.memory >= wanted.max(least) {
+            if job.reach.could_cover(id, resource.most()) {
+                largest = largest.max(Some(resource.most().memory));
+                if resource.most().memory >= wanted.max(least) {
                     break;
                 }
             }
         }
         let Some(largest) = largest.filter(|&largest| largest >= least) else {
-            let allowed = |id: &ResourceId| job.reach.allowed.as_ref().is_none_or(|allowed| allowed[id.index()]);
-            let capacities = self.resource_ids().filter(allowed).map(|id| self.resources[id.index()].capacity);
-            let most = |a: Share, b: Share| Share {
-                cores: a.cores.max(b.cores),
-                gpus: a.gpus.max(b.gpus),
-                memory: a.memory.max(b.memory),
-            };
+            let allowed = |id: &ResourceId| job.reach.allows(*id);
+            let capacities = self.resource_ids().filter(allowed).map(|id| self.resources[id.index()].most());
             let needs = Share { memory: least, ..job.share };
             return Err(capacities
-                .reduce(most)
+                .reduce(Share::at_least)
                 .map_or(Failure::Unwanted, |largest| Failure::FitsNowhere { needs, largest }));
         };
         job.share.memory = wanted.clamp(least, largest);
@@ -276,7 +283,7 @@ impl Scheduler {
         let read = |share| levels.quantile(share).saturating_add_signed(shift).min(NEVER);
         let level = read(CAUTIOUS);
         standing.worst = read(PESSIMISTIC);
-        let usable = resource.presence == Presence::Up && standing.health.is_open();
+        let usable = resource.takes_work() && standing.health.is_open();
         if level == standing.level && usable == (standing.speed > 0.0) {
             return false;
         }
@@ -299,7 +306,7 @@ impl Scheduler {
             self.open.remove(&seat);
             self.idle.remove(&seat);
         }
-        if resource.presence == Presence::Up && resource.free().cores > 0 {
+        if resource.takes_work() && resource.free().cores > 0 {
             let fullness = u64::from(resource.booked.cores) * 1024 / u64::from(resource.capacity.cores);
             resource.seat = Some((resource.level, fullness as u32, id));
             self.open.extend(resource.seat);

@@ -70,7 +70,7 @@ impl Scheduler {
             .flat_map(|step| (0..self.resources.len() as u32).map(move |id| (step, ResourceId(id))))
             .collect::<Vec<_>>()
         {
-            let (now, up) = (self.now, self.resources[resource.index()].presence == Presence::Up);
+            let (now, up) = (self.now, self.resources[resource.index()].takes_work());
             let health = &mut self.standing_mut(step, resource).health;
             if up && health.gate == Gate::Paused {
                 health.streak.clear();
@@ -84,11 +84,25 @@ impl Scheduler {
         if changed {
             self.stirred = true;
         } else if let Some(id) = self.absentee() {
-            self.alarms.set(id, &mut self.resources[id.index()].alarm, Some(self.now + 1.0));
+            let is_pilot = self.stage(id).is_some();
+            self.alarms.set(id, &mut self.resources[id.index()].alarm, (!is_pilot).then_some(self.now + 1.0));
+        } else if self.call_reserve() {
+            return true;
+        } else if self.resources.iter().any(|resource| resource.is_drained) {
+            let is_news = !std::mem::replace(&mut self.has_told_of_drain, true);
+            self.orders.extend(is_news.then_some(Order::Tell(Notice::AllDrained)));
         } else {
             self.close();
             let tasks = self.step_ids().map(|step| u64::from(self.graph.counts(step).pending)).sum();
-            self.orders.push(Order::Tell(Notice::Stranded { tasks }));
+            let is_ending = self
+                .resources
+                .iter()
+                .any(|resource| resource.takes_work() && resource.term.is_some() && resource.pilot.is_none());
+            self.orders.push(Order::Tell(if is_ending {
+                Notice::OutOfTime { tasks }
+            } else {
+                Notice::Stranded { tasks }
+            }));
         }
         changed
     }

@@ -13,6 +13,12 @@ impl Scheduler {
     /// Starts a task from the window.
     pub(super) fn start(&mut self, task: Task, resource: ResourceId, choice: Choice) {
         self.dequeue(task);
+        self.widen(task, resource);
+        self.begin(task, resource, choice);
+    }
+
+    /// Starts a task that is out of the window and has its cores.
+    pub(super) fn begin(&mut self, task: Task, resource: ResourceId, choice: Choice) {
         self.graph.set(task, State::Running);
         self.opening.count_started(task);
 
@@ -20,7 +26,12 @@ impl Scheduler {
         job.phase = Phase::Racing;
         job.first_guess = job.work.as_ref().map(|work| work.median());
         let again = job.history.as_ref().and_then(|history| history.again);
-        let kind = if again.is_some() { Kind::Retry } else { Kind::First };
+        let has_moved = job.journey.as_ref().is_some_and(|journey| journey.last != Some(resource));
+        let kind = match again {
+            Some(Choice::Continued(pause)) if has_moved || pause == Pause::Closing => Kind::Migration,
+            Some(_) => Kind::Retry,
+            None => Kind::First,
+        };
         let attempt = self.launch(task, resource, kind, again.unwrap_or(choice));
         self.standing_mut(task.step, resource).health.count_launch(attempt);
         if choice != Choice::Probe {
@@ -43,7 +54,8 @@ impl Scheduler {
         } else if resource.remote {
             self.review_at(task, self.now + 1.0);
         }
-        self.book(attempt, Attempt { predicted, ..Attempt::new(task, id, kind, share, self.now) });
+        self.book(attempt, Attempt { predicted, slowness, ..Attempt::new(task, id, kind, share, self.now) });
+        self.announce_reserve(id);
         self.send_files(task, id);
         let grounds = Grounds { choice, predicted };
         // The one byte that stands for no reservation is the scheduler's own affair.
@@ -53,12 +65,20 @@ impl Scheduler {
     }
 
     pub(super) fn book(&mut self, id: AttemptId, attempt: Attempt) {
-        let resource = &mut self.resources[attempt.resource.index()];
-        resource.booked = resource.booked.plus(attempt.share);
-        resource.attempts.insert(id);
-        self.reseat(attempt.resource);
+        self.resources[attempt.resource.index()].attempts.insert(id);
+        self.set_aside(attempt.resource, attempt.share);
         self.jobs.entry(attempt.task).and_modify(|job| job.attempts.push(id));
         self.attempts.insert(id, attempt);
+    }
+
+    pub(super) fn set_aside(&mut self, id: ResourceId, share: Share) {
+        self.resources[id.index()].booked = self.resources[id.index()].booked.plus(share);
+        self.reseat(id);
+    }
+
+    pub(super) fn give_back(&mut self, id: ResourceId, share: Share) {
+        self.resources[id.index()].booked = self.resources[id.index()].booked.minus(share);
+        self.reseat(id);
     }
 
     /// Notes in how many seconds, and from which resource, a task's result is expected; None once it is not running.
@@ -79,8 +99,10 @@ impl Scheduler {
         let (task, resource, stopping) = (attempt.task, attempt.resource, attempt.stopping);
         self.unhold(id, resource);
         self.files_arrived(task, resource);
+        self.pilot_used(resource);
         if !stopping {
             self.begin_watch(task, resource);
+            self.visit_at(task, Some(self.now));
         }
     }
 
@@ -100,7 +122,7 @@ impl Scheduler {
             Outcome::Won
         } else if !undecided || attempt.stopping {
             Outcome::Lost
-        } else if self.halted || exit == Exit::Stopped {
+        } else if self.halted || self.parted(id, &attempt, &exit, usage) || exit == Exit::Stopped {
             Outcome::Interrupted
         } else {
             let mishap = Mishap { task, attempt: id, resource: attempt.resource, cause };
@@ -124,8 +146,7 @@ impl Scheduler {
     pub(super) fn published(&mut self, task: Task) {
         if self.jobs.get(&task).is_some_and(|job| job.phase == Phase::Won) {
             if let Some(Job { kept: Some(id), share, .. }) = self.jobs.remove(&task) {
-                self.resources[id.index()].booked = self.resources[id.index()].booked.minus(share);
-                self.reseat(id);
+                self.give_back(id, share);
             }
             self.graph.complete(task, true);
         }
@@ -158,10 +179,8 @@ impl Scheduler {
         }
         let job = &self.jobs[&task];
         if job.downstream > 0.0 && usage.seconds > WORTH_A_WAIT {
-            let resource = &mut self.resources[attempt.resource.index()];
-            resource.booked = resource.booked.plus(job.share);
+            self.set_aside(attempt.resource, job.share);
             self.job(task).kept = Some(attempt.resource);
-            self.reseat(attempt.resource);
         }
         let resource = &mut self.resources[attempt.resource.index()];
         resource.measured_crowding = resource.crowding;
@@ -172,13 +191,19 @@ impl Scheduler {
     /// After an attempt left no result: the task's others go on, or else it waits for a new one.
     pub(super) fn carry_on(&mut self, task: Task) {
         match self.jobs.get(&task) {
+            Some(job) if job.phase == Phase::Racing && job.attempts.is_empty() && job.is_parting() => {
+                self.saved.push(task)
+            }
             Some(job) if job.phase == Phase::Racing && job.attempts.is_empty() => {
                 let abandoned =
                     job.history.as_ref().filter(|history| history.abandoned).and_then(|history| history.trial);
                 self.leave_race(task);
                 match abandoned {
                     Some(trial) => self.condemn(task, Failure::Attempt(trial.attempt)),
-                    None => self.enqueue(task),
+                    None => {
+                        self.set_width(task, None);
+                        self.enqueue(task)
+                    }
                 }
             }
             Some(job) if job.phase == Phase::Racing => self.review_at(task, self.now),
@@ -188,6 +213,7 @@ impl Scheduler {
 
     pub(super) fn leave_race(&mut self, task: Task) {
         self.expect(task, None);
+        self.end_parting(task);
         let job = self.jobs.get_mut(&task).expect("a task in a race is in hand");
 
         self.reviews.set(task, &mut job.review, None);
@@ -202,10 +228,9 @@ impl Scheduler {
         let attempt = self.attempts.remove(&id)?;
         self.unhold(id, attempt.resource);
         let resource = &mut self.resources[attempt.resource.index()];
-        resource.booked = resource.booked.minus(attempt.share);
         resource.attempts.remove(&id);
         resource.active = self.now;
-        self.reseat(attempt.resource);
+        self.give_back(attempt.resource, attempt.share);
         self.hungry.insert(attempt.resource);
         self.standing_mut(attempt.task.step, attempt.resource).health.count_end(id);
         if let Some(job) = self.jobs.get_mut(&attempt.task) {

@@ -28,6 +28,16 @@ impl Scheduler {
         if !matches!(fault, Fault::Memory | Fault::Link) {
             self.count_failure(mishap, fault);
         }
+        let has_expired = fault == Fault::Link && self.note_cut_off(task, attempt, usage.seconds);
+        if self.jobs[&task]
+            .journey
+            .as_ref()
+            .and_then(|journey| journey.parting)
+            .is_some_and(|parting| parting.attempt == mishap.attempt)
+        {
+            self.end_parting(task);
+            self.visit_at(task, Some(self.now));
+        }
         if !self.jobs[&task].attempts.is_empty() {
             // Its other attempts go on, and the more of its replicas fail, the longer the next one waits.
             let age = self.live(task).first().map_or(0.0, |oldest| oldest.elapsed);
@@ -39,13 +49,17 @@ impl Scheduler {
             self.leave_race(task);
             self.job(task).phase = Phase::Parked;
             self.graph.set(task, State::Ready);
-            self.judge(mishap, fault, attempt.share, usage);
+            self.set_width(task, None);
+            match self.outlasts_everything(task) {
+                Some(failure) if has_expired => self.condemn(task, failure),
+                _ => self.judge(mishap, fault, attempt.share, usage, has_expired),
+            }
         }
         self.settle(task.step, resource);
     }
 
     /// Decides what becomes of a task whose last attempt has failed.
-    fn judge(&mut self, mishap: Mishap, fault: Fault, share: Share, usage: Usage) {
+    fn judge(&mut self, mishap: Mishap, fault: Fault, share: Share, usage: Usage, has_expired: bool) {
         let Mishap { task, resource, attempt, .. } = mishap;
         // An original that was given up for this attempt might have succeeded.
         if matches!(fault, Fault::Command | Fault::Timeout) && std::mem::take(&mut self.job(task).history().sacrificed)
@@ -58,12 +72,14 @@ impl Scheduler {
             Retries::Never if fault == Fault::Memory => 0,
             Retries::Never => return self.condemn(task, Failure::Attempt(attempt)),
         };
+        // Pre-emption is an everyday thing.
+        let most_lost = MOST_LOST_LINKS * if self.stage(resource).is_some() { 5 } else { 1 };
         let history = self.job(task).history();
         match fault {
             Fault::Memory => self.grow(task, share.memory.max(usage.peak_memory), usage),
-            Fault::Link if history.lost_links == MOST_LOST_LINKS => self.condemn(task, Failure::Attempt(attempt)),
+            Fault::Link if history.lost_links >= most_lost => self.condemn(task, Failure::Attempt(attempt)),
             Fault::Link => {
-                history.lost_links += 1;
+                history.lost_links += u32::from(!has_expired);
                 self.again(task, Choice::Again(fault));
             }
             Fault::Resource => self.again(task, Choice::Again(fault)),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::learning::RECALLED;
 use super::state::*;
+use super::widths::Widths;
 use super::{Order, Scheduler};
 use crate::behaviour::pace::Levels;
 use crate::behaviour::{Description, Feature, Lifetime, Run};
@@ -41,6 +42,8 @@ pub struct FitJob {
     judged: Vec<(u64, Arc<[Feature]>)>,
     /// Tasks in hand to predict anew, and whether each needs its memory predicted.
     ranked: Vec<(Task, Arc<[Feature]>, bool)>,
+    /// The choices of cores, and the points at which to compare them.
+    widths: (Vec<u32>, Vec<Arc<[Feature]>>),
 }
 
 impl FitJob {
@@ -54,7 +57,8 @@ impl FitJob {
             (*task, time(task.index.into(), features).map(Work::new), memory)
         };
         let ranked = self.ranked.iter().map(predict).collect();
-        Fitted { step: self.step, finished: self.finished, judged, ranked, description: Arc::new(description) }
+        let scales = Widths::measure(&self.widths.0, &description, &self.widths.1);
+        Fitted { step: self.step, finished: self.finished, judged, ranked, scales, description: Arc::new(description) }
     }
 
     /// How many runs it learns and how many predictions it makes, from which a simulation reckons its cost.
@@ -69,6 +73,7 @@ pub struct Fitted {
     finished: u64,
     judged: Vec<(u64, Lifetime)>,
     ranked: Vec<(Task, Option<Arc<Work>>, Option<u64>)>,
+    scales: Vec<Option<f64>>,
 }
 
 impl Scheduler {
@@ -112,7 +117,9 @@ impl Scheduler {
 
     fn fit_job(&mut self, id: StepId) -> FitJob {
         let runs = self.lessons(id);
-        let Step { learner, waiting, .. } = &mut self.steps[id.index()];
+        let Step { learner, waiting, widths, .. } = &mut self.steps[id.index()];
+        let finished = learner.records.iter().filter(|record| record.run.finished && widths.fewest().is_some());
+        let widths = (widths.choices(), finished.map(|record| record.features.clone()).collect());
         learner.records.drain(..learner.records.len().saturating_sub(REVISED));
         let placed = learner.records.iter().filter(|record| record.place.is_some());
         let judged = placed.map(|record| (record.run.key, record.features.clone())).collect();
@@ -124,7 +131,8 @@ impl Scheduler {
                 ranked.extend(job.features.clone().map(|features| (task, features, memory)));
             }
         }
-        FitJob { step: id, description: learner.description.clone(), runs, finished: learner.finished, judged, ranked }
+        let description = learner.successor.take().unwrap_or_else(|| learner.description.clone());
+        FitJob { step: id, description, runs, finished: learner.finished, judged, ranked, widths }
     }
 
     /// The runs that are new to the description, or whose resource has turned out faster or slower than was thought.
@@ -183,11 +191,13 @@ impl Scheduler {
         }
         (step.usual_seconds, step.usual_load) =
             (learner.summary.mean, step.usual_load / step.usual_seconds * learner.summary.mean);
+        step.widths.revise(&fitted.scales);
         self.judge_resources(fitted.step, fitted.judged);
         self.measure_paths();
         if !fitted.ranked.is_empty() {
             self.repredict(fitted.step, fitted.ranked);
         }
+        self.try_a_width(fitted.step);
     }
 
     fn judge_resources(&mut self, id: StepId, judged: Vec<(u64, Lifetime)>) {
@@ -213,13 +223,14 @@ impl Scheduler {
             if phase == Phase::Waiting {
                 self.dequeue(task);
                 let job = self.job(task);
-                job.work = work;
+                job.predict(work);
                 let keeps = memory.is_none() || job.history.as_ref().is_some_and(|history| history.outgrown.is_some());
                 if keeps { self.enqueue(task) } else { self.refile(task, memory) }
             } else {
                 let job = self.job(task);
-                job.first_guess = job.first_guess.or(work.as_ref().map(|work| work.median()));
-                let old = std::mem::replace(&mut job.work, work);
+                let old = job.work.take();
+                job.predict(work);
+                job.first_guess = job.first_guess.or(job.work.as_ref().map(|work| work.median()));
                 self.rewatch(task, old.map(|work| work.median()));
             }
         }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::pilots::Stage;
 use super::state::*;
 use super::{Gains, MissedGain, ResourceState, Running, Scheduler, Workload};
 use crate::behaviour::Description;
@@ -79,7 +80,12 @@ impl Scheduler {
             let others = (fluid - self.running_load() / self.cores as f64).max(critical).clamp(0.0, median);
             ((others / spread).max(low).min(median / spread), (median * spread).max(high))
         });
-        Some(Span { low: low as f32, median: median as f32, high: high as f32 })
+        let wait = self.first_wait(workload);
+        Some(Span {
+            low: low as f32,
+            median: (median + wait.median) as f32,
+            high: (high + wait.median.midpoint(wait.bound)) as f32,
+        })
     }
 
     /// The range of the seconds left to the task that is due last, if it has outrun its prediction.
@@ -90,18 +96,40 @@ impl Scheduler {
         (elapsed > 2.0 * job.first_guess?).then(|| ((elapsed / 10.0).min(limit), ((due - self.now) * 8.0).min(limit)))
     }
 
-    fn speed(&self, id: StepId) -> f64 {
+    pub(super) fn speed(&self, id: StepId) -> f64 {
         let step = &self.steps[id.index()];
         let of = |(resource, standing): (&Resource, &Standing)| {
-            let usable = resource.presence != Presence::Down && !standing.health.is_shut();
-            if usable { f64::from(resource.capacity.cores) / standing.slowness() } else { 0.0 }
+            let usable = resource.is_obtainable() && !standing.health.is_shut();
+            if usable { f64::from(resource.most().cores) / standing.slowness() } else { 0.0 }
         };
         self.resources.iter().zip(&step.standings).map(of).sum::<f64>().max(1e-3)
     }
 
+    /// What the progress of running attempts says of a step of which no task has finished.
+    fn hunch(&self, id: StepId) -> Option<std::sync::Arc<Work>> {
+        let whole = |(_, task): (f64, Task)| {
+            let (job, attempt) = (&self.jobs[&task], &self.attempts[self.jobs[&task].attempts.first()?]);
+            let rate = attempt.watch.as_ref().and_then(|watch| watch.progress.best());
+            rate.map(|rate| 1.0 / rate / attempt.slowness / job.scale).or(job.journey.as_ref()?.whole)
+        };
+        let running = self.dues.latest_first().filter(|(_, task)| task.step == id).take(SAMPLE);
+        let logs: Vec<f64> = running.filter_map(whole).map(f64::ln).collect();
+        let mean = logs.iter().sum::<f64>() / logs.len() as f64;
+        let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / logs.len() as f64;
+        (!logs.is_empty()).then(|| Work::around(mean.exp(), (variance + 0.02).sqrt()))
+    }
+
+    /// Whether the time at which a running task is due rests on anything.
+    fn is_foreseen(&self, task: Task) -> bool {
+        let reports =
+            |id: &AttemptId| self.attempts[id].watch.as_ref().is_some_and(|watch| watch.progress.best().is_some());
+        self.jobs[&task].work.is_some() || self.jobs[&task].attempts.iter().any(reports)
+    }
+
     fn outlook(&mut self, id: StepId, workload: &mut impl Workload) -> Option<Outlook> {
         let Step { learner, outlook, .. } = &self.steps[id.index()];
-        if outlook.is_some_and(|outlook| learner.runs() * 8 <= outlook.runs * 9) {
+        let hunch = (learner.summary.count == 0).then(|| self.hunch(id)).flatten();
+        if hunch.is_none() && outlook.is_some_and(|outlook| learner.runs() * 8 <= outlook.runs * 9) {
             return *outlook;
         }
         let running = self.dues.latest_first().map(|(_, task)| task).filter(|task| task.step == id).take(4);
@@ -109,7 +137,7 @@ impl Scheduler {
         let mut count = 0.0;
         for task in self.graph.sample_pending(id, SAMPLE).chain(running) {
             let demand = workload.demand(task);
-            let work = learner.work(Some(&workload.features(task)), demand.estimate)?;
+            let work = learner.work(Some(&self.features(task, workload)), demand.estimate).or(hunch.clone())?;
             count += 1.0;
             sum.seconds += work.mean;
             sum.cores += work.mean * f64::from(demand.cores);
@@ -130,16 +158,24 @@ impl Scheduler {
     /// When the tasks in hand would end, with what must follow them, if each went to the first free slot.
     fn deal(&self, path: &[f64]) -> f64 {
         let after = |task: Task| self.graph.dependants(task.step).map(|next| path[next.index()]).fold(0.0, f64::max);
-        let running = || self.dues.latest_first().take(DEALT).filter(|(_, task)| self.jobs[task].work.is_some());
+        let running = || self.dues.latest_first().take(DEALT).filter(|&(_, task)| self.is_foreseen(task));
         let mut end = running().map(|(due, task)| (due - self.now).max(0.0) + after(task)).fold(0.0, f64::max);
         let Some(first) = self.window.tasks().next().filter(|_| self.jobs.len() <= DEALT) else { return end };
-        let (share, cores) = (self.jobs[&first].share, self.cores as f64);
+        let obtainable = self.resources.iter().filter(|resource| resource.is_obtainable());
+        let (share, cores) =
+            (self.jobs[&first].share, obtainable.map(|resource| f64::from(resource.most().cores)).sum::<f64>());
         let within = |resource: &Resource| {
-            let by_gpus = resource.capacity.gpus.checked_div(share.gpus).unwrap_or(u32::MAX);
-            let by_memory = resource.capacity.memory.checked_div(share.memory).unwrap_or(u64::MAX);
-            u64::from((resource.capacity.cores / share.cores).min(by_gpus)).min(by_memory) as usize
+            let by_gpus = resource.most().gpus.checked_div(share.gpus).unwrap_or(u32::MAX);
+            let by_memory = resource.most().memory.checked_div(share.memory).unwrap_or(u64::MAX);
+            u64::from((resource.most().cores / share.cores).min(by_gpus)).min(by_memory) as usize
         };
-        let slots = self.resources.iter().map(within).sum::<usize>().clamp(1, DEALT);
+        let slots = self
+            .resources
+            .iter()
+            .filter(|resource| resource.is_obtainable())
+            .map(within)
+            .sum::<usize>()
+            .clamp(1, DEALT);
         let slowness = cores / self.speed(first.step);
         // Times are not negative, and such floats sort like their bits.
         let busy = running().map(|(due, _)| (due - self.now).max(0.0)).chain(std::iter::repeat(0.0));
@@ -177,7 +213,12 @@ impl Scheduler {
     }
 
     pub fn resource_state(&self, id: ResourceId) -> ResourceState {
-        match self.resources[id.index()].presence {
+        let resource = &self.resources[id.index()];
+        match resource.presence {
+            _ if resource.is_drained => ResourceState::Drained,
+            Presence::Down if matches!(self.stage(id), Some(Stage::Queued { .. })) => ResourceState::Queued,
+            Presence::Down if self.stage(id).is_some_and(|stage| stage != Stage::Barred) => ResourceState::Vacant,
+            Presence::Up if resource.called == Some(false) => ResourceState::Spare,
             Presence::Down => ResourceState::Down,
             Presence::Silent => ResourceState::Silent,
             _ if self.step_ids().any(|step| self.standing(step, id).health.is_shut()) => ResourceState::ShutOut,

@@ -112,6 +112,12 @@ impl Graph {
         Graph { steps, ties, spread }
     }
 
+    /// Hands out the tasks that are still resting in another order.
+    pub fn reorder(&mut self, spread: Option<u64>) {
+        self.spread = spread;
+        self.steps.iter_mut().for_each(|tasks| tasks.tour = tour(tasks.states.len() as u32, spread));
+    }
+
     pub fn state(&self, task: Task) -> State {
         STATES[usize::from(self.steps[task.step.index()].states[task.index as usize])]
     }

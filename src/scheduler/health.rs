@@ -78,6 +78,12 @@ impl Health {
         self.probe.take_if(|probe| *probe == attempt);
     }
 
+    /// Lets it take work again, whatever it has done.
+    pub fn forgive(&mut self) {
+        self.streak.clear();
+        (self.gate, self.refuted, self.spent, self.hearsay) = (Gate::Open, 0, false, false);
+    }
+
     fn close(&mut self, gate: Gate, now: f64, pause: f64) {
         (self.gate, self.pause, self.probe_at) = (gate, pause, now + pause);
     }

@@ -38,6 +38,9 @@ pub struct Record {
 /// What has been learned of one step.
 pub struct Learner {
     pub description: Arc<Description>,
+    columns: Vec<String>,
+    /// An empty description of another strategy, for the next fit to fill.
+    pub successor: Option<Arc<Description>>,
     pub signs: Signs,
     pub records: VecDeque<Record>,
     /// Lower bounds from running attempts, by task.
@@ -57,15 +60,29 @@ pub struct Learner {
     surprises: u32,
 }
 
+fn strategy(descriptions: Descriptions) -> Strategy {
+    match descriptions {
+        Descriptions::Single => Strategy::Single,
+        Descriptions::Multiple => Strategy::Multiple,
+        Descriptions::Mutating => Strategy::Mutating,
+    }
+}
+
 impl Learner {
-    pub fn new(columns: Vec<String>, descriptions: Descriptions, past: Vec<Recollection>) -> Learner {
-        let strategy = match descriptions {
-            Descriptions::Single => Strategy::Single,
-            Descriptions::Multiple => Strategy::Multiple,
-            Descriptions::Mutating => Strategy::Mutating,
-        };
+    pub fn new(
+        mut columns: Vec<String>,
+        has_widths: bool,
+        descriptions: Descriptions,
+        mut past: Vec<Recollection>,
+    ) -> Learner {
+        if has_widths {
+            columns.push("cores".into());
+            past.iter_mut().for_each(|run| run.features.push(Feature::Number(run.cores.into())));
+        }
         let mut learner = Learner {
-            description: Arc::new(Description::new(columns, strategy)),
+            description: Arc::new(Description::new(columns.clone(), strategy(descriptions))),
+            columns,
+            successor: None,
             signs: Signs::default(),
             records: VecDeque::new(),
             bounds: Default::default(),
@@ -82,6 +99,12 @@ impl Learner {
         };
         learner.recall(past);
         learner
+    }
+
+    /// The new description learns from the runs that are still held.
+    pub fn adopt_strategy(&mut self, descriptions: Descriptions) {
+        self.successor = Some(Arc::new(Description::new(self.columns.clone(), strategy(descriptions))));
+        self.records.iter_mut().for_each(|record| record.taught = None);
     }
 
     fn recall(&mut self, mut past: Vec<Recollection>) {
@@ -187,6 +210,7 @@ impl Learner {
         let enough = if self.is_brief() { self.fitted } else { (self.fitted / 32).min(2048) };
         let small = self.fitted < 512 && !self.is_brief();
         self.finished > self.fitted + enough
+            || (self.finished > 0 && self.successor.is_some())
             || (self.finished > 0 && small && (self.revised || !self.bounds.is_empty()))
     }
 }
@@ -257,7 +281,12 @@ impl Scheduler {
         let told = job.bound;
         if job.work.as_ref().is_none_or(|work| seconds > work.high() || told > 0.0) && (seconds / told).ln().abs() > 0.3
         {
-            let run = Run { key: task.index.into(), features: features.to_vec(), seconds, ..Run::default() };
+            let run = Run {
+                key: task.index.into(),
+                features: features.to_vec(),
+                seconds: job.in_all(seconds),
+                ..Run::default()
+            };
             self.steps[task.step.index()].learner.bounds.insert(run.key, run);
 
             self.job(task).bound = seconds;
@@ -267,13 +296,17 @@ impl Scheduler {
     pub(super) fn learn_from_win(&mut self, id: AttemptId, attempt: &Attempt, usage: Usage, trace: Trace) {
         let (task, moment) = (attempt.task, attempt.moment(id).expect("an attempt that ended has started"));
         let job = &self.jobs[&task];
+        // Work that was done in stretches, perhaps on several resources and widths, is taught as one plain run.
+        let is_pieced = job.resumed().is_some();
+        let features = if is_pieced { job.features.clone() } else { self.point_as_run(job) };
         let Step { learner, standings, .. } = &mut self.steps[task.step.index()];
         let slowness = standings[attempt.resource.index()].slowness();
-        learner.summary.add(usage.seconds / slowness, &usage);
+        let in_all = job.in_all(usage.seconds / slowness);
+        learner.summary.add(in_all, &usage);
         if learner.summary.count < 64 || learner.summary.count.is_multiple_of(64) {
             learner.generic = Some(learner.summary.work());
         }
-        let Some(features) = job.features.clone() else { return };
+        let Some(features) = features else { return };
         // Brief tasks that were taken in before they were known to be brief are sampled here instead.
         if learner.is_brief() && learner.finished * 32 > learner.summary.count + 1024 && job.bound == 0.0 {
             return;
@@ -282,10 +315,13 @@ impl Scheduler {
         learner.finished += 1;
         learner.bounds.remove(&key);
         learner.records.push_back(Record {
-            run: Run { key, finished: true, usage: Some(usage), trace, ..Run::default() },
+            run: match is_pieced {
+                true => Run { key, finished: true, usage: Some(usage.stretched(in_all)), ..Run::default() },
+                false => Run { key, finished: true, usage: Some(usage), trace, ..Run::default() },
+            },
             features,
-            seconds: usage.seconds,
-            place: Some((attempt.resource, moment)),
+            seconds: if is_pieced { in_all } else { usage.seconds },
+            place: (!is_pieced).then_some((attempt.resource, moment)),
             teaches: true,
             taught: None,
         });

@@ -89,6 +89,11 @@ impl Scheduler {
         self.resources[id.index()].cache.as_ref().map_or(0.0, |cache| cache.wait(&job.files, self.now))
     }
 
+    /// The seconds that these bytes would take on a resource's link.
+    pub(super) fn transfer(&self, id: ResourceId, bytes: u64) -> f64 {
+        self.resources[id.index()].cache.as_ref().map_or(0.0, |cache| bytes as f64 / cache.speed.unwrap_or(USUAL_SPEED))
+    }
+
     /// The shortest such wait on another of the fastest resources.
     fn staging_elsewhere(&self, job: &Job, id: ResourceId) -> f64 {
         let best = self.usable(&job.reach).next().map_or(0.0, |(_, best)| best);
@@ -142,8 +147,7 @@ impl Scheduler {
     /// While a host computes and its link is idle, sends it the file that most waiting tasks need.
     pub(super) fn prefetch(&mut self, id: ResourceId) {
         let resource = &self.resources[id.index()];
-        let Some(cache) =
-            resource.cache.as_ref().filter(|cache| cache.coming.is_empty() && resource.presence == Presence::Up)
+        let Some(cache) = resource.cache.as_ref().filter(|cache| cache.coming.is_empty() && resource.takes_work())
         else {
             return;
         };

@@ -6,6 +6,8 @@
 
 mod agenda;
 mod contest;
+mod control;
+mod deadline;
 mod discover;
 mod ending;
 mod execute;
@@ -14,18 +16,26 @@ mod fitting;
 mod forecast;
 pub(crate) mod graph;
 mod health;
+mod journey;
 mod learning;
 mod locality;
 mod messages;
+mod migrate;
 mod monitor;
 mod odds;
+mod pilots;
 mod presence;
+mod saves;
 mod select;
 mod setup;
 mod speculate;
 mod state;
+mod supply;
+mod tempo;
 mod trials;
 mod views;
+mod walltime;
+mod widths;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,17 +43,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use self::agenda::Agenda;
+use self::deadline::Deadline;
 use self::ending::Opening;
 use self::fitting::Tuition;
 pub use self::fitting::{FitJob, Fitted};
 use self::graph::{Graph, State};
 use self::learning::Learner;
 pub use self::messages::*;
+use self::pilots::Rounds;
 pub use self::setup::*;
 use self::state::*;
 pub use self::views::*;
+use self::widths::Widths;
 use self::window::Window;
-use crate::behaviour::pace::PAR;
 use crate::facts::*;
 use crate::spec::{Policy, TaskOrder};
 
@@ -96,6 +108,17 @@ pub struct Scheduler {
     wasted: f64,
     saved_seconds: f64,
 
+    /// Of the running tasks that can save: when to look at each, and what those that should move would gain.
+    visits: Agenda<Task>,
+    restless: Agenda<Task>,
+    /// Tasks whose attempts have ended after a save.
+    saved: Vec<Task>,
+    rounds: Rounds,
+    deadline: Option<Deadline>,
+    has_newcomer: bool,
+    has_told_of_wait: bool,
+    has_told_of_drain: bool,
+
     tuition: Tuition,
     opening: Opening,
     prepared: bool,
@@ -115,7 +138,14 @@ impl Scheduler {
             retries: plan.retries,
             restricted: plan.restricted,
             standings: health::remembered_standings(&plan.past, resources.len()),
-            learner: Learner::new(plan.columns, policy.descriptions, plan.past),
+            widths: Widths::new(
+                &plan.widths,
+                plan.past.iter().filter(|run| run.outcome == Outcome::Won).map(|run| run.cores),
+            ),
+            saving: plan.saving,
+            saves: 0,
+            failed_saves: 0,
+            learner: Learner::new(plan.columns, plan.widths.len() > 1, policy.descriptions, plan.past),
             causes: Default::default(),
             ranking: BTreeSet::new(),
             speed: 0.0,
@@ -131,33 +161,15 @@ impl Scheduler {
             stragglers: 0,
             missed_seconds: 0.0,
         };
-        let resource = |plan: &ResourcePlan| Resource {
-            capacity: plan.capacity,
-            booked: Share::default(),
-            presence: Presence::Awaited,
-            remote: plan.remote,
-            lost_at: None,
-            cache: None,
-            crowding: 1.0,
-            measured_crowding: 1.0,
-            attempts: BTreeSet::new(),
-            held: BTreeSet::new(),
-            level: PAR,
-            seat: None,
-            claim: None,
-            alarm: None,
-            active: 0.0,
-            probes: 0,
-        };
-        Scheduler {
+        let mut scheduler = Scheduler {
             now: 0.0,
             orders: Vec::new(),
             graph,
             steps: steps.into_iter().map(step).collect(),
-            memories: resources.iter().map(|plan| plan.capacity.memory).collect::<BTreeSet<_>>().into_iter().collect(),
-            cores: resources.iter().map(|plan| plan.capacity.cores as usize).sum(),
-            any_remote: resources.iter().any(|plan| plan.remote),
-            resources: resources.iter().map(resource).collect(),
+            memories: Vec::new(),
+            cores: 0,
+            any_remote: false,
+            resources: Vec::new(),
             jobs: FxHashMap::default(),
             attempts: FxHashMap::default(),
             next_attempt: first_attempt,
@@ -184,13 +196,23 @@ impl Scheduler {
             spent: 0.0,
             wasted: 0.0,
             saved_seconds: 0.0,
+            visits: Agenda::default(),
+            restless: Agenda::default(),
+            saved: Vec::new(),
+            rounds: Rounds::default(),
+            deadline: None,
+            has_newcomer: false,
+            has_told_of_wait: false,
+            has_told_of_drain: false,
             tuition: Tuition::default(),
             opening: Opening::new(keep_going),
             prepared: false,
             halted: false,
             closed: false,
             policy,
-        }
+        };
+        resources.into_iter().for_each(|plan| _ = scheduler.add_resource(plan));
+        scheduler
     }
 
     /// For a task that an earlier run finished. Only before the first poll or forecast.
@@ -211,6 +233,7 @@ impl Scheduler {
     /// `now` counts seconds from any moment before the first call. The orders come with the next poll.
     pub fn handle(&mut self, now: f64, event: Event) {
         self.now = self.now.max(now);
+        self.rounds.has_news |= !matches!(event, Event::Sampled { .. } | Event::Load(..) | Event::Traffic { .. });
         match event {
             Event::ResourceUp(resource) => self.resource_up(resource),
             Event::ResourceDown(resource) => self.resource_down(resource),
@@ -228,9 +251,13 @@ impl Scheduler {
             Event::Published(task) => self.published(task),
             Event::Impure(step) => self.impure(step),
             Event::Fitted(fitted, cpu_seconds) => self.fitted(fitted, cpu_seconds),
-            Event::Closing(..) | Event::Queued(..) | Event::Barred(_) | Event::Drain(_) | Event::Restore(_) => {}
-            Event::Policy(policy) => self.policy = policy,
-            Event::Deadline(_) => {}
+            Event::Closing(resource, at) => self.note_closing(resource, at),
+            Event::Queued(resource, allocation, wait) => self.pilot_queued(resource, allocation, wait),
+            Event::Barred(resource) => self.bar(resource),
+            Event::Drain(resource) => self.drain(resource),
+            Event::Restore(resource) => self.restore(resource),
+            Event::Policy(policy) => self.set_policy(policy),
+            Event::Deadline(at) => self.set_deadline(at),
             Event::Halt => {
                 self.halted = true;
                 self.close();
@@ -242,13 +269,25 @@ impl Scheduler {
     pub fn poll(&mut self, now: f64, workload: &mut impl Workload, orders: &mut Vec<Order>) -> Option<f64> {
         self.now = self.now.max(now);
         self.prepare();
-        let mut wake = None;
-        if !self.closed {
-            let unfinished = !self.is_recalling_past() && self.decide(workload);
-            let fit = self.request_fit();
-            let timers = [self.reviews.first().map(|(at, _)| at), self.alarms.first().map(|(at, _)| at), fit];
-            wake = if unfinished { Some(self.now) } else { timers.into_iter().flatten().reduce(f64::min) };
+        self.welcome_newcomers(workload);
+        self.continue_saved(workload);
+        let mut timers = [None; 6];
+        if !self.closed && !self.is_recalling_past() {
+            timers[0] = self.mind_deadline(workload);
         }
+        let unfinished = !self.closed && !self.is_recalling_past() && self.decide(workload);
+        if !unfinished && (self.closed || !self.is_recalling_past()) {
+            timers[1] = self.provision(workload);
+        }
+        if !self.closed {
+            timers[2..].copy_from_slice(&[
+                self.reviews.next(),
+                self.alarms.next(),
+                self.visits.next(),
+                self.request_fit(),
+            ]);
+        }
+        let wake = if unfinished { Some(self.now) } else { timers.into_iter().flatten().reduce(f64::min) };
         orders.append(&mut self.orders);
         wake
     }
@@ -275,6 +314,7 @@ impl Scheduler {
     /// Returns whether there is more to decide at once.
     fn decide(&mut self, workload: &mut impl Workload) -> bool {
         self.review_due(workload);
+        self.visit_due();
         self.discover(workload);
         self.select();
         if self.window.is_empty() {

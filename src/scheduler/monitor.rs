@@ -84,8 +84,10 @@ impl Scheduler {
             let job = self.jobs.get_mut(&task).expect("a task under review is in hand");
             self.reviews.set(task, &mut job.review, None);
             if job.features.is_none() {
-                let features = job.features.insert(workload.features(task).into());
-                job.work = self.steps[task.step.index()].learner.work(Some(features), job.demand.estimate);
+                let (estimate, features) = (job.demand.estimate, self.features(task, workload));
+                let work = self.steps[task.step.index()].learner.work(Some(&features), estimate);
+                self.job(task).features = Some(features);
+                self.job(task).predict(work);
             }
             self.review(task);
         }
@@ -106,6 +108,11 @@ impl Scheduler {
             watch.lively = sample;
         }
         watch.latest = sample;
+        sample.progress.inspect(|&share| watch.progress.note(usage.seconds, share.into()));
+        if self.steps[attempt.task.step.index()].saving.is_some() {
+            watch.cpu.note(usage.seconds, usage.cpu_seconds);
+            watch.memory.note(usage.seconds, usage.peak_memory as f64);
+        }
         let (task, heeded) = (attempt.task, watch.heeded);
         if usage.seconds > heeded * 1.15 && (self.liveliness(id) < 0.5 || self.is_lagging(id)) {
             self.attempts.entry(id).and_modify(|attempt| attempt.watch.get_or_insert_default().heeded = usage.seconds);
@@ -172,7 +179,8 @@ impl Scheduler {
         let (job, learner) = (&self.jobs[&task], &self.steps[task.step.index()].learner);
         let watch = live.first().and_then(|oldest| self.attempts[&oldest.id].watch.as_ref());
         let matched = job.features.as_ref().zip(watch).and_then(|(features, watch)| {
-            let known = job.work.as_ref()?.lifetime.components().len() > 1;
+            let is_whole = job.scale == 1.0 && job.resumed().is_none();
+            let known = is_whole && job.work.as_ref()?.lifetime.components().len() > 1;
             known.then(|| learner.description.time_of_running(features, &watch.latest))?
         });
         let blind = || Work::around(live.first().map_or(0.0, |oldest| oldest.elapsed).max(0.1) * 2.0, 2.0);
@@ -183,16 +191,26 @@ impl Scheduler {
         if rise > 0.15 { Work::new(Lifetime::new(work.lifetime.components().iter().map(widened))) } else { work }
     }
 
+    /// Of the whole task.
     pub(super) fn progress(&self, id: AttemptId) -> Option<Progress> {
         let attempt = &self.attempts[&id];
         let (sample, job) = (&attempt.watch.as_ref()?.latest, self.jobs.get(&attempt.task)?);
-        self.steps[attempt.task.step.index()].learner.description.progress(job.features.as_ref()?, sample)
+        if let Some(journey) = job.resumed().filter(|_| sample.progress.is_none()) {
+            let (worked, whole) = (self.worked(attempt, sample.usage.seconds), job.whole.as_ref()?);
+            let done = journey.done + worked / job.scale;
+            return Some(Progress { share: done / (done + whole.after(done).median()), doubt: 0.3 });
+        }
+        self.steps[attempt.task.step.index()].learner.description.progress(&self.point_as_run(job)?, sample)
     }
 
     /// The mean and deviation of an attempt's log run time if it goes on as it has.
     fn projection(&self, id: AttemptId) -> Option<(f64, f64)> {
         let Progress { share, doubt } = self.progress(id)?;
         let sample = &self.attempts[&id].watch.as_ref()?.latest;
+        let share = match self.jobs[&self.attempts[&id].task].resumed() {
+            Some(journey) => journey.own_share(sample.progress?.into()),
+            None => share,
+        };
         // Progress that is only inferred says nothing once it has used up what was predicted.
         let telling = share > 0.0 && (sample.progress.is_some() || share < 0.8) && self.liveliness(id) > 0.5;
         telling.then(|| ((sample.usage.seconds / share).ln(), (doubt / share).hypot(0.15)))

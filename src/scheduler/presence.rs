@@ -34,7 +34,7 @@ impl Scheduler {
             self.graph.set(task, State::Running);
         }
         let resource = &mut self.resources[id.index()];
-        if resource.presence == Presence::Awaited {
+        if resource.presence != Presence::Silent {
             (resource.presence, resource.lost_at) = (Presence::Silent, Some(FIRST_CONTACT_SECONDS));
             self.alarms.set(id, &mut resource.alarm, resource.lost_at);
         }
@@ -46,10 +46,14 @@ impl Scheduler {
     }
 
     pub(super) fn resource_up(&mut self, id: ResourceId) {
+        if !self.pilot_arrived(id) {
+            return;
+        }
         self.resources[id.index()].lost_at = None;
         self.set_presence(id, Presence::Up);
         self.announce_distrust(id);
         self.review_resource(id);
+        self.visit_resource(id);
     }
 
     pub(super) fn resource_silent(&mut self, id: ResourceId) {
@@ -71,19 +75,36 @@ impl Scheduler {
                 None => self.returned(attempt),
             }
         }
+        self.pilot_gone(id);
+        self.resources[id.index()].term = None;
         self.settle_all();
     }
 
-    fn set_presence(&mut self, id: ResourceId, presence: Presence) {
+    pub(super) fn set_presence(&mut self, id: ResourceId, presence: Presence) {
         let resource = &mut self.resources[id.index()];
         if std::mem::replace(&mut resource.presence, presence) == Presence::Up && presence != Presence::Up {
             resource.lost_at = Some(self.now);
         }
-        if let Some(task) = resource.claim.take() {
+        self.refile_resource(id);
+    }
+
+    /// Follows a change in whether the user's policy lets a resource be used.
+    pub(super) fn reconsider(&mut self, id: ResourceId) {
+        self.refile_resource(id);
+        self.visit_resource(id);
+        if !self.resources[id.index()].is_permitted() {
+            self.recall(id);
+        }
+        self.rounds.has_news = true;
+    }
+
+    fn refile_resource(&mut self, id: ResourceId) {
+        if let Some(task) = self.resources[id.index()].claim.take() {
             self.claims.remove(&task);
         }
         self.rerank_for_all_steps(id);
         self.reseat(id);
+        self.narrow_waiting();
         self.resized = true;
     }
 
@@ -93,7 +114,8 @@ impl Scheduler {
             return;
         }
         self.cores = self.cores + capacity.cores as usize - old.cores as usize;
-        let memories: BTreeSet<u64> = self.resources.iter().map(|resource| resource.capacity.memory).collect();
+        let memories: BTreeSet<u64> =
+            self.resources.iter().flat_map(|resource| [resource.capacity.memory, resource.most().memory]).collect();
         self.memories = memories.into_iter().collect();
         // Leaving the rankings and entering them again counts its new cores.
         let presence = std::mem::replace(&mut self.resources[id.index()].presence, Presence::Awaited);
@@ -110,6 +132,17 @@ impl Scheduler {
         let resource = &mut self.resources[id.index()];
         resource.crowding = (1.0 + cores.max(0.0) / f64::from(resource.capacity.cores.max(1))).min(HEAVIEST_LOAD);
         self.rerank_for_all_steps(id);
+    }
+
+    /// Run time on a resource over that on a typical one, at the step that it was last judged by.
+    pub fn slowness(&self, id: ResourceId) -> Option<f64> {
+        let is_known = self.step_ids().any(|step| self.standing(step, id).pace.latest().is_some());
+        is_known.then(|| crate::behaviour::pace::slowness_of(self.resources[id.index()].level))
+    }
+
+    /// The factor by which other people's load is taken to slow a resource.
+    pub fn crowding(&self, id: ResourceId) -> f64 {
+        self.resources[id.index()].crowding
     }
 
     fn rerank_for_all_steps(&mut self, id: ResourceId) {
@@ -142,16 +175,21 @@ impl Scheduler {
 
     /// Whether a resource takes tasks now, or is likely to in a moment.
     pub(super) fn is_counted_on(&self, id: ResourceId) -> bool {
-        match self.resources[id.index()].presence {
+        let resource = &self.resources[id.index()];
+        match resource.presence {
+            _ if !resource.is_permitted() => false,
             Presence::Up => true,
-            Presence::Awaited => self.now < FIRST_CONTACT_SECONDS,
+            Presence::Awaited => self.now < resource.added + FIRST_CONTACT_SECONDS,
             Presence::Silent | Presence::Down => false,
         }
     }
 
     /// A resource that is worth waiting for when there is no other.
     pub(super) fn absentee(&self) -> Option<ResourceId> {
-        self.resource_ids().find(|id| {
+        self.resource_ids().filter(|id| self.resources[id.index()].is_permitted()).find(|&id| {
+            if self.stage(id).is_some() {
+                return self.expects_pilot(id);
+            }
             let Resource { presence, remote, lost_at, .. } = self.resources[id.index()];
             presence == Presence::Awaited || (remote && lost_at.is_some_and(|lost| self.now < lost + RETURN_SECONDS))
         })

@@ -49,7 +49,7 @@ impl Scheduler {
     }
 
     fn has_offers(&self) -> bool {
-        !self.window.is_empty() || self.hopeful.first().is_some()
+        !self.window.is_empty() || self.hopeful.first().is_some() || self.restless.first().is_some()
     }
 
     /// Starts one attempt on a resource, if it should.
@@ -58,7 +58,10 @@ impl Scheduler {
             self.claims.remove(&task);
         }
         let Pick { start, claim } = self.pick(id);
-        if self.replicate_on(id, start.is_some() || claim.is_some()) {
+        let (resource, displacing) = (&self.resources[id.index()], start.is_some() || claim.is_some());
+        // Time on a reserve, or on a pilot that would else be given back, is paid for.
+        let is_paid = resource.is_reserve() || (resource.pilot.is_some() && resource.attempts.is_empty());
+        if self.move_to(id, displacing) || self.replicate_on(id, displacing || is_paid) {
             return true;
         }
         if let Some(task) = claim {
@@ -133,9 +136,16 @@ impl Scheduler {
         }
         let in_time = move |(_, task): &(&Priority, &Task)| {
             let job = &self.jobs[task];
-            !slow || job.work.as_ref().is_none_or(|work| work.high() * worst + job.downstream * best <= limit)
+            (!slow || job.work.as_ref().is_none_or(|work| work.high() * worst + job.downstream * best <= limit))
+                && self.has_time(job, id)
         };
-        (lane.range(from..).take(if listed { 1 } else { SIGHT }).filter(in_time), slow.then_some(slowness / best))
+        // Near the end of an allocation, the tasks that still fit may lie anywhere down the lane.
+        let left = self.time_left(id);
+        let fitting = Priority::new(left / slowness * f64::from(reach.cores) + step.downstream, 0).max(from);
+        let further = if left.is_finite() { SIGHT } else { 0 };
+        let tasks = lane.range(from..).take(if listed && further == 0 { 1 } else { SIGHT });
+        let tasks = tasks.chain(lane.range(fitting..).take(further)).chain(lane.iter().rev().take(further.min(1)));
+        (tasks.filter(in_time), slow.then_some(slowness / best))
     }
 
     /// The seconds that the sweep would still take if the resources that are faster than this did all of it.
@@ -204,6 +214,7 @@ impl Scheduler {
             };
             if let Some(time) = time.filter(|&time| first.is_none_or(|(earliest, _)| time < earliest))
                 && resource.free().holds(self.jobs[&task].share)
+                && self.has_time(&self.jobs[&task], id)
                 && (!health.is_open() || self.is_affordable(&self.jobs[&task], id))
             {
                 first = Some((time, task));
@@ -221,13 +232,14 @@ impl Scheduler {
     /// Sends a full resource one more brief task, so that no slot waits for the engine.
     fn hold_ahead(&mut self, id: ResourceId) -> bool {
         let resource = &self.resources[id.index()];
-        if resource.presence != Presence::Up || resource.seat.is_some() || self.window.len() <= self.cores {
+        if !resource.takes_work() || resource.seat.is_some() || self.window.len() <= self.cores {
             return false;
         }
         let lanes = self.window.lanes().filter(|(reach, _)| reach.covers(id, resource.capacity));
         let Some((_, &task)) = lanes.filter_map(|(_, lane)| lane.first_key_value()).min() else { return false };
         let (job, standing) = (&self.jobs[&task], self.standing(task.step, id));
-        let Some(work) = job.work.as_ref().filter(|_| standing.health.is_open() && self.staging(job, id) == 0.0) else {
+        let is_ready = standing.health.is_open() && self.staging(job, id) == 0.0 && self.has_time(job, id);
+        let Some(work) = job.work.as_ref().filter(|_| is_ready) else {
             return false;
         };
         let depth = ((AHEAD_SECONDS / (work.high() * standing.slowness())) as u32).min(MOST_AHEAD);

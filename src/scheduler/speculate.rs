@@ -42,7 +42,7 @@ impl Scheduler {
         self.unwatched.remove(&task);
         self.chase_launches(task);
         let mut live = self.live(task);
-        if live.is_empty() {
+        if live.is_empty() || self.jobs[&task].is_parting() {
             return;
         }
         for attempt in &live {
@@ -70,6 +70,8 @@ impl Scheduler {
         let timeout =
             self.jobs[&task].demand.timeout.map_or(f64::INFINITY, |timeout| timeout - live[live.len() - 1].elapsed);
         let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * 50.0).min(timeout.max(0.0));
+        let stride = (live.len() == 1 && self.jobs[&task].journey.is_some()).then(|| self.stride(task, &live[0]));
+        let remaining = stride.filter(|stride| stride.is_measured).map_or(remaining, |stride| stride.stay);
         self.warn_of_hang(task, &live[0]);
         match (&case, target) {
             (Some(case), Some(target)) if case.urgent && self.may_replicate(task.step) => {
@@ -191,7 +193,7 @@ impl Scheduler {
             live.iter().map(|attempt| self.standing(task.step, attempt.resource).slowness()).fold(slowness, f64::max);
         let futile = odds.all_outlast(|work| fresh(work).max((work * own).min(end)));
         // The less time is left for a second start, the less sure one must be.
-        let pressure = (odds.work(0.7) * slowness * 2.0 / end.max(1e-9)).min(1.0);
+        let pressure = if self.is_pressed() { 1.0 } else { (odds.work(0.7) * slowness * 2.0 / end.max(1e-9)).min(1.0) };
         let needed = SURE_EARLY + (SURE_LATE - SURE_EARLY) * pressure;
         let urgent = f64::from(futile) > needed;
 
@@ -200,7 +202,7 @@ impl Scheduler {
         } else if job.first_guess.is_none_or(|first| live[0].elapsed > 2.0 * first + 0.1) {
             // The prediction has failed, so an idle slot is used as if there were none.
             GAMBLE_BLIND
-        } else if learner.has_seen_stragglers() {
+        } else if learner.has_seen_stragglers() || self.is_pressed() {
             GAMBLE_PROVEN
         } else {
             GAMBLE
@@ -245,6 +247,7 @@ impl Scheduler {
                 && job.reach.covers(id, self.resources[id.index()].capacity)
                 && self.obstacle(task).is_none()
                 && self.is_affordable(job, id)
+                && self.has_time(job, id)
                 && self.target(task).is_some_and(fair)
         };
         let tasks: Vec<Task> =
@@ -266,7 +269,7 @@ impl Scheduler {
         // Until a replica has paid off, many late attempts more likely mean a wrong prediction, which one replica shows.
         let proven = self.steps[task.step.index()].learner.has_seen_stragglers();
         let (sure, share) = if proven { (0.7, 0.6) } else { (0.85, 0.12) };
-        let share = if case.chance > sure { 1.0 } else { share };
+        let share = if case.chance > sure || self.is_pressed() { 1.0 } else { share };
         let budget = self.policy.waste * self.slot_time();
         if displacing && (self.wasted + stake > budget || self.wasted > budget * share) {
             self.hold_back(task, live[0], Obstacle::WasteLimit);

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Content;
 use super::health::{Causes, Health};
+use super::journey::Journey;
 use super::learning::Learner;
 use super::locality::Cache;
+use super::pilots::{Pilot, Stage};
+use super::tempo::Tempo;
+use super::widths::Widths;
 use super::window::{Priority, Reach};
+use super::{Content, ResourcePlan, Saving};
 use crate::behaviour::pace::{Moment, PAR, Pace, slowness_of};
 use crate::behaviour::{Feature, Lifetime};
 use crate::facts::*;
@@ -39,6 +43,16 @@ impl Work {
         self.span.high.into()
     }
 
+    /// What is left of it once so many seconds are done, and it has not ended.
+    pub fn after(&self, done: f64) -> Arc<Work> {
+        let beyond = self.lifetime.survival(done);
+        if beyond < 0.02 {
+            return Work::around(done * 0.3, 1.0);
+        }
+        let left = |share: f64| (self.lifetime.quantile(1.0 - beyond * (1.0 - share)) - done).max(1e-6);
+        Work::around(left(0.5), (left(0.9) / left(0.5)).ln() / 1.2816)
+    }
+
     pub fn span_at(&self, slowness: f64) -> Span {
         let Span { low, median, high } = self.span;
         let factor = slowness as f32;
@@ -50,6 +64,10 @@ pub struct Step {
     pub pure: bool,
     pub retries: Retries,
     pub restricted: bool,
+    pub widths: Widths,
+    pub saving: Option<Saving>,
+    pub saves: u32,
+    pub failed_saves: u32,
     pub learner: Learner,
     pub causes: Causes,
     /// By resource.
@@ -117,6 +135,14 @@ pub struct Resource {
     pub booked: Share,
     pub presence: Presence,
     pub remote: bool,
+    pub pilot: Option<Pilot>,
+    /// From when to when it is ours, if not for good.
+    pub term: Option<(f64, f64)>,
+    pub is_drained: bool,
+    /// For a reserve: whether it may be used just now, and whether the user knows.
+    pub called: Option<bool>,
+    pub is_announced: bool,
+    pub added: f64,
     /// Since when it has been out of touch.
     pub lost_at: Option<f64>,
     /// For one that does not see our files.
@@ -140,6 +166,57 @@ pub struct Resource {
 }
 
 impl Resource {
+    pub fn new(plan: &ResourcePlan, now: f64) -> Resource {
+        Resource {
+            capacity: plan.capacity,
+            booked: Share::default(),
+            presence: if plan.pilot.is_some() { Presence::Down } else { Presence::Awaited },
+            remote: plan.remote,
+            pilot: plan.pilot.map(|pilot| Pilot::new(pilot, plan.capacity)),
+            term: None,
+            is_drained: false,
+            called: plan.reserve.then_some(false),
+            is_announced: false,
+            added: now,
+            lost_at: None,
+            cache: None,
+            crowding: 1.0,
+            measured_crowding: 1.0,
+            attempts: BTreeSet::new(),
+            held: BTreeSet::new(),
+            level: PAR,
+            seat: None,
+            claim: None,
+            alarm: None,
+            active: 0.0,
+            probes: 0,
+        }
+    }
+
+    /// The most that it can be made to have.
+    pub fn most(&self) -> Share {
+        self.pilot.as_ref().map_or(self.capacity, |pilot| pilot.limit.at_least(self.capacity))
+    }
+
+    pub fn is_reserve(&self) -> bool {
+        self.called.is_some()
+    }
+
+    /// Whether the user's policy lets it be used just now.
+    pub fn is_permitted(&self) -> bool {
+        !self.is_drained && self.called != Some(false)
+    }
+
+    pub fn takes_work(&self) -> bool {
+        self.presence == Presence::Up && self.is_permitted()
+    }
+
+    /// Whether it takes work now or can be expected to, if need be by queueing for it.
+    pub fn is_obtainable(&self) -> bool {
+        self.is_permitted()
+            && self.pilot.as_ref().map_or(self.presence != Presence::Down, |pilot| pilot.stage != Stage::Barred)
+    }
+
     pub fn free(&self) -> Share {
         self.capacity.minus(self.booked)
     }
@@ -169,7 +246,11 @@ pub struct Job {
     pub priority: Priority,
     /// Left out while tasks are so many or so brief that a prediction for each would not pay.
     pub features: Option<Arc<[Feature]>>,
+    /// The prediction for all of it on the fewest cores, and for its attempts: on its cores, from its checkpoint.
+    pub whole: Option<Arc<Work>>,
     pub work: Option<Arc<Work>>,
+    /// Its run time over that on the fewest cores.
+    pub scale: f64,
     /// Its predicted work when it started, or when it first had a prediction.
     pub first_guess: Option<f64>,
     /// By how much its log prediction has lately been raised without overtaking it, and its age at the time.
@@ -191,6 +272,8 @@ pub struct Job {
     /// The resource that keeps its share until it is published, for what is then released.
     pub kept: Option<ResourceId>,
     pub history: Option<Box<History>>,
+    /// For a step that saves checkpoints.
+    pub journey: Option<Box<Journey>>,
 }
 
 /// What has gone wrong with a task. Few have one.
@@ -202,6 +285,9 @@ pub struct History {
     pub lost_links: u32,
     /// A reservation that proved too little.
     pub outgrown: Option<u64>,
+    /// The most work that it did in an allocation which ended too soon, and the longest such allocation, in seconds.
+    pub outlasted: f64,
+    pub longest_refused: f64,
     pub failures: Vec<Mishap>,
     /// The failure that its next attempt tests.
     pub trial: Option<Mishap>,
@@ -234,6 +320,34 @@ impl Job {
         self.history.get_or_insert_default()
     }
 
+    pub fn journey(&mut self) -> &mut Journey {
+        self.journey.get_or_insert_default()
+    }
+
+    pub fn is_parting(&self) -> bool {
+        self.journey.as_ref().is_some_and(|journey| journey.parting.is_some())
+    }
+
+    pub fn is_deaf(&self) -> bool {
+        self.journey.as_ref().is_some_and(|journey| journey.is_deaf)
+    }
+
+    /// The journey, if its attempts start from a checkpoint.
+    pub fn resumed(&self) -> Option<&Journey> {
+        self.journey.as_deref().filter(|journey| journey.head.is_some())
+    }
+
+    pub fn predict(&mut self, whole: Option<Arc<Work>>) {
+        let rest = self.journey.as_ref().map_or_else(|| whole.clone(), |journey| journey.rest(whole.as_ref()));
+        self.work = if self.scale == 1.0 { rest } else { rest.map(|work| Work::new(work.lifetime.scaled(self.scale))) };
+        self.whole = whole;
+    }
+
+    /// The work of the whole task on the fewest cores, if its attempt takes these seconds at slowness 1.
+    pub fn in_all(&self, seconds: f64) -> f64 {
+        seconds / self.scale + self.resumed().map_or(0.0, |journey| journey.done)
+    }
+
     pub fn rise_at(&self, elapsed: f64) -> f64 {
         self.rise.0 * (self.rise.1 / elapsed.max(1e-9)).min(1.0).powi(4)
     }
@@ -253,6 +367,7 @@ pub struct Attempt {
     pub kind: Kind,
     /// As of its launch.
     pub predicted: Option<Span>,
+    pub slowness: f64,
     pub sent: f64,
     pub started: Option<f64>,
     /// Ordered to stop.
@@ -270,6 +385,7 @@ impl Attempt {
             share,
             kind,
             predicted: None,
+            slowness: 1.0,
             sent,
             started: None,
             stopping: false,
@@ -291,4 +407,15 @@ pub struct Watch {
     pub lively: Sample,
     /// Its age when a sample last called for a review.
     pub heeded: f64,
+    pub progress: Tempo,
+    /// Followed only for a step that saves.
+    pub cpu: Tempo,
+    pub memory: Tempo,
+}
+
+impl Watch {
+    /// The growth of its CPU time, if it computes enough for that to measure its work.
+    pub fn computing(&self) -> Option<&Tempo> {
+        Some(&self.cpu).filter(|cpu| cpu.best().is_some_and(|cores| cores > 0.3))
+    }
 }

@@ -27,8 +27,11 @@ impl Reach {
 
     /// Whatever has happened there.
     pub fn could_cover(&self, resource: ResourceId, capacity: Share) -> bool {
-        capacity.holds(Share { cores: self.cores, gpus: self.gpus, memory: self.memory })
-            && self.allowed.as_ref().is_none_or(|allowed| allowed[resource.index()])
+        capacity.holds(Share { cores: self.cores, gpus: self.gpus, memory: self.memory }) && self.allows(resource)
+    }
+
+    pub fn allows(&self, resource: ResourceId) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed.get(resource.index()) == Some(&true))
     }
 }
 

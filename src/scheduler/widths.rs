@@ -1,0 +1,192 @@
+//! The choice of cores, for a step that gives a list of them.
+//!
+//! The number of cores is the last feature of such a step, so its description learns time and memory for each choice.
+//! A task waits at the fewest cores, and is widened as it starts.
+
+use std::sync::Arc;
+
+use super::Scheduler;
+use super::state::*;
+use crate::behaviour::{Description, Feature};
+use crate::facts::*;
+
+/// The share of a program that is taken to be serial until it has run on several numbers of cores.
+const USUAL_SERIAL: f64 = 0.1;
+/// More cores must shorten the sweep, or the task, by this much.
+const WORTHWHILE: f64 = 0.95;
+/// Each choice is tried this often ahead of need, if a try that gains nothing costs this share of the work left.
+const TRIES: u32 = 2;
+const CHEAP: f64 = 0.02;
+
+#[derive(Clone, Copy)]
+struct Width {
+    cores: u32,
+    /// Run time over that on the fewest cores.
+    scale: f64,
+    is_measured: bool,
+    tries: u32,
+}
+
+/// Ascending, and empty for a step that has no choice.
+#[derive(Default)]
+pub struct Widths(Vec<Width>);
+
+fn amdahl(serial: f64, cores: u32, fewest: u32) -> f64 {
+    serial + (1.0 - serial) * f64::from(fewest) / f64::from(cores)
+}
+
+/// A point's features on another number of cores.
+pub fn on_cores(features: &[Feature], cores: u32) -> Arc<[Feature]> {
+    features[..features.len() - 1].iter().cloned().chain([Feature::Number(cores.into())]).collect()
+}
+
+impl Widths {
+    pub fn new(choices: &[u32], tried: impl Iterator<Item = u32> + Clone) -> Widths {
+        let width = |&cores: &u32| Width {
+            cores,
+            scale: amdahl(USUAL_SERIAL, cores, choices[0]),
+            is_measured: false,
+            tries: tried.clone().filter(|&other| other == cores).count() as u32,
+        };
+        Widths(choices.iter().filter(|_| choices.len() > 1).map(width).collect())
+    }
+
+    pub fn fewest(&self) -> Option<u32> {
+        self.0.first().map(|width| width.cores)
+    }
+
+    pub fn choices(&self) -> Vec<u32> {
+        self.0.iter().map(|width| width.cores).collect()
+    }
+
+    /// The cores, up to `most`, past which more buy next to nothing, with their scale.
+    pub fn fastest(&self, most: u32) -> Option<(u32, f64)> {
+        let fitting = self.0.iter().filter(|width| width.cores <= most);
+        let best = fitting.reduce(|best, wider| if wider.scale < best.scale * WORTHWHILE { wider } else { best });
+        best.or(self.0.first()).map(|width| (width.cores, width.scale))
+    }
+
+    /// Each choice's run time over that of the fewest cores, at the points where it has run; None if it has not.
+    pub fn measure(choices: &[u32], description: &Description, runs: &[Arc<[Feature]>]) -> Vec<Option<f64>> {
+        let ran_on = |cores: u32| {
+            runs.iter().rev().filter(move |point| point.last() == Some(&Feature::Number(cores.into()))).take(8)
+        };
+        let narrowest = choices.iter().position(|&cores| ran_on(cores).next().is_some()).unwrap_or(0);
+        let ratio = |&cores: &u32| {
+            let time = |point: &[Feature]| Some(description.time(point)?.median().ln());
+            let logs: Vec<f64> = ran_on(cores)
+                .filter_map(|point| Some(time(point)? - time(&on_cores(point, choices[narrowest]))?))
+                .collect();
+            let base = amdahl(USUAL_SERIAL, choices[narrowest], choices[0]);
+            (!logs.is_empty()).then(|| base * (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+        };
+        choices.iter().map(ratio).collect()
+    }
+
+    /// What has not been measured follows Amdahl's law through the nearest that has.
+    pub fn revise(&mut self, measured: &[Option<f64>]) {
+        let Some(fewest) = self.fewest() else { return };
+        for (width, scale) in self.0.iter_mut().zip(measured).skip(1) {
+            (width.scale, width.is_measured) = (scale.unwrap_or(width.scale), width.is_measured || scale.is_some());
+        }
+        let known: Vec<_> =
+            self.0.iter().filter(|width| width.is_measured).map(|width| (width.cores, width.scale)).collect();
+        for width in self.0.iter_mut().skip(1).filter(|width| !width.is_measured) {
+            let nearest = known.iter().rev().find(|(cores, _)| *cores <= width.cores).or(known.first());
+            let Some(&(cores, scale)) = nearest else { continue };
+            let parallel = f64::from(fewest) / f64::from(cores);
+            width.scale = amdahl(((scale - parallel) / (1.0 - parallel)).max(0.0), width.cores, fewest);
+        }
+    }
+}
+
+impl Scheduler {
+    /// Sets the cores of a task that is not in the window, None being the fewest, and what follows from them.
+    pub(super) fn set_width(&mut self, task: Task, cores: Option<u32>) {
+        let Step { widths, .. } = &self.steps[task.step.index()];
+        let job = self.jobs.get_mut(&task).expect("only a task in hand has a width");
+        if let Some(width) = widths.0.iter().find(|width| cores.is_none_or(|cores| cores == width.cores)) {
+            (job.share.cores, job.reach.cores, job.scale) = (width.cores, width.cores, width.scale);
+        }
+        job.predict(job.whole.clone());
+    }
+
+    /// A task's features with the cores that it has now.
+    pub(super) fn point_as_run(&self, job: &Job) -> Option<Arc<[Feature]>> {
+        let (features, fewest) = (job.features.as_ref()?, self.steps[job.reach.step.index()].widths.fewest());
+        Some(if fewest.is_some() { on_cores(features, job.share.cores) } else { features.clone() })
+    }
+
+    /// Widens a task that is about to start, as far as that brings the end of the sweep nearer.
+    pub(super) fn widen(&mut self, task: Task, id: ResourceId) {
+        let (job, step, resource) = (&self.jobs[&task], &self.steps[task.step.index()], &self.resources[id.index()]);
+        if step.widths.fewest() != Some(job.share.cores) {
+            return;
+        }
+        let (Share { cores, gpus, memory }, free) = (resource.capacity, resource.free());
+        // Cores that its memory or its GPUs would leave idle cost nothing.
+        let part =
+            (job.share.memory as f64 / memory.max(1) as f64).max(f64::from(job.share.gpus) / f64::from(gpus.max(1)));
+        let (blocked, slowness) = (part * f64::from(cores), self.standing(task.step, id).slowness());
+        let own = self.pending_load(task.step).min(job.mean() * f64::from(job.share.cores)) / step.speed.max(1e-9);
+        let crowding = (blocked / f64::from(job.share.cores)).max(1.0);
+        let (others, latest) = ((self.backlog() - own).max(0.0) * crowding, self.latest_due(None));
+        let finish = |width: &Width| {
+            let seconds = job.mean() * width.scale;
+            let packed = others + seconds * f64::from(width.cores).max(blocked) / step.speed.max(1e-9);
+            let is_free = f64::from(width.cores) <= blocked;
+            (seconds * slowness + job.downstream).max(packed).max(latest) * if is_free { width.scale } else { 1.0 }
+        };
+        let worthwhile = if self.is_pressed() { 0.99 } else { WORTHWHILE };
+        let fitting = step.widths.0.iter().filter(|width| width.cores <= free.cores);
+        let best = fitting.reduce(|best, wider| if finish(wider) < finish(best) * worthwhile { wider } else { best });
+        if let Some(&Width { cores, .. }) = best.filter(|best| best.cores > job.share.cores) {
+            let learned = job.features.as_ref().filter(|_| job.demand.memory.is_none());
+            let memory = learned.and_then(|point| step.learner.description.memory(&on_cores(point, cores), None));
+            let memory = memory.unwrap_or(0).max(job.share.memory);
+            if memory <= free.memory {
+                self.job(task).share.memory = memory;
+                self.set_width(task, Some(cores));
+            }
+        }
+    }
+
+    /// Has a waiting task run on a number of cores of which too little is known, while that costs next to nothing.
+    pub(super) fn try_a_width(&mut self, id: StepId) {
+        let step = &self.steps[id.index()];
+        let Some(place) = step.widths.0.iter().skip(1).position(|width| width.tries < TRIES) else { return };
+        let Width { cores, .. } = step.widths.0[place + 1];
+        let narrow =
+            self.window.lanes().find(|(reach, _)| reach.step == id && Some(reach.cores) == step.widths.fewest());
+        // The long tasks at the head of the lane are the ones that will be widened.
+        let Some(&task) = narrow.and_then(|(_, lane)| lane.values().find(|task| self.jobs[task].features.is_some()))
+        else {
+            return;
+        };
+        let job = &self.jobs[&task];
+        let is_wide_enough = |(resource, _): (ResourceId, f64)| {
+            let Resource { capacity, pilot, .. } = &self.resources[resource.index()];
+            capacity.cores >= cores && (pilot.is_none() || self.has_time(job, resource))
+        };
+        if job.mean() * f64::from(cores) <= CHEAP * self.pending_load(id) && self.usable(&job.reach).any(is_wide_enough)
+        {
+            self.steps[id.index()].widths.0[place + 1].tries += 1;
+            self.dequeue(task);
+            self.set_width(task, Some(cores));
+            self.enqueue(task);
+        }
+    }
+
+    /// Takes back the extra cores of the waiting tasks, since the resource that had them may be gone.
+    pub(super) fn narrow_waiting(&mut self) {
+        let is_wide = |reach: &super::window::Reach| {
+            self.steps[reach.step.index()].widths.fewest().is_some_and(|fewest| reach.cores > fewest)
+        };
+        let wide = self.window.lanes().filter(|(reach, _)| is_wide(reach)).flat_map(|(_, lane)| lane.values().copied());
+        for task in wide.collect::<Vec<_>>() {
+            self.dequeue(task);
+            self.set_width(task, None);
+            self.enqueue(task);
+        }
+    }
+}
