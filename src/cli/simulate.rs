@@ -32,8 +32,8 @@ pub struct Args {
     choices: Choices,
     /// Described resources instead of the sweep's own; may be repeated.
     ///
-    /// CORES or COUNTxCORES, then any of: name=TEXT, memory=SIZE, gpus=N, slow=FACTOR, degrade=FACTOR@TIME, hang=TIME,
-    /// black-hole=TIME, crash=TIME[+OUTAGE], cut=TIME[+OUTAGE], link=SIZE/s.
+    /// CORES or COUNTxCORES, then any of: name=TEXT, memory=SIZE, gpus=N, slow=FACTOR, degrade=FACTOR@TIME, load=FACTOR@TIME,
+    /// hang=TIME, black-hole=TIME, crash=TIME[+OUTAGE], cut=TIME[+OUTAGE], link=SIZE/s.
     /// For example: --hosts 24x8 --hosts 8,slow=6
     #[arg(long, value_name = "GROUP", conflicts_with_all = ["jobs", "on", "resources"])]
     hosts: Vec<HostGroup>,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::health::Gate;
-use super::state::*;
 use super::{Failure, Notice, Order, Scheduler};
 use crate::facts::*;
 

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use super::Host;
 use crate::spec::units;
 
-const KEYS: [&str; 10] = ["name", "memory", "gpus", "slow", "degrade", "hang", "black-hole", "crash", "cut", "link"];
+const KEYS: [&str; 11] =
+    ["name", "memory", "gpus", "slow", "degrade", "load", "hang", "black-hole", "crash", "cut", "link"];
 const MOST_HOSTS: u32 = 100_000;
 const MOST_CORES: u32 = 1 << 20;
 
@@ -40,6 +41,12 @@ fn factor(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|factor| (0.001..=1e6).contains(factor)).ok_or("a factor from 0.001 to 1000000")
 }
 
+fn change(text: &str) -> Result<(f64, f64), HostError> {
+    let expected = HostError::Value { expected: "FACTOR@TIME, as in 10@30m", found: text.into() };
+    let (by, at) = text.split_once('@').ok_or(expected)?;
+    Ok((read(at, moment)?, read(by, factor)?))
+}
+
 fn outage(text: &str) -> Result<(f64, f64), HostError> {
     Ok(match text.split_once('+') {
         Some((at, seconds)) => (read(at, moment)?, read(seconds, units::duration)?),
@@ -69,11 +76,8 @@ impl FromStr for HostGroup {
                 "slow" => host.slowness = read(value, factor)?,
                 "hang" => host.turn = Some((read(value, moment)?, f64::INFINITY)),
                 "black-hole" => host.black_hole = Some(read(value, moment)?),
-                "degrade" => {
-                    let expected = HostError::Value { expected: "FACTOR@TIME, as in 10@30m", found: value.into() };
-                    let (by, at) = value.split_once('@').ok_or(expected)?;
-                    host.turn = Some((read(at, moment)?, read(by, factor)?));
-                }
+                "degrade" => host.turn = Some(change(value)?),
+                "load" => host.load = Some(change(value)?),
                 "crash" => host.crash = Some(outage(value)?),
                 "cut" => host.silence = Some(outage(value)?),
                 "link" => host.bandwidth = Some(read(value.trim_end_matches("/s"), units::memory)? as f64),

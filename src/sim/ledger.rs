@@ -23,6 +23,10 @@ pub struct Summary {
     pub used: f64,
     pub useful: f64,
     pub bytes_sent: u64,
+    pub migrations: u64,
+    /// Pilots submitted, and the core seconds that they held.
+    pub jobs: u64,
+    pub allocated: f64,
     /// By resource.
     pub won: Vec<u64>,
     pub failures: Vec<u64>,
@@ -45,6 +49,7 @@ struct Entry {
     share: Share,
     /// Its seconds, and whether it succeeded, once the scheduler has been told of its end.
     end: Option<(f64, bool)>,
+    has_saved: bool,
     /// Whether it still counts against its resource.
     booked: bool,
 }
@@ -54,6 +59,7 @@ pub struct Ledger<'a> {
     pub summary: Summary,
     entries: FxHashMap<AttemptId, Entry>,
     booked: Vec<Share>,
+    capacities: Vec<Share>,
     /// By step and task: whether it has won or failed.
     settled: Vec<Vec<bool>>,
     /// By link and group: how many sources have won.
@@ -67,6 +73,7 @@ impl Ledger<'_> {
             scenario,
             summary: Summary { won: vec![0; hosts], failures: vec![0; hosts], ..Summary::default() },
             entries: FxHashMap::default(),
+            capacities: scenario.hosts.iter().map(|host| host.capacity).collect(),
             booked: vec![Share::default(); hosts],
             settled: scenario.steps.iter().map(|step| vec![false; step.tasks as usize]).collect(),
             sources_done: scenario.links.iter().map(|link| vec![0; link.groups() as usize]).collect(),
@@ -87,9 +94,11 @@ impl Ledger<'_> {
             Event::Ended { attempt, exit, usage, .. } => {
                 if let Some(entry) = self.entries.get_mut(attempt).filter(|entry| entry.booked) {
                     entry.end = Some((usage.seconds, exit.is_success()));
+                    entry.has_saved = *exit == Exit::Saved;
                     unbook(entry);
                 }
             }
+            Event::Resized(id, capacity) => self.capacities[id.index()] = *capacity,
             Event::Returned(attempt) => self.entries.get_mut(attempt).into_iter().for_each(unbook),
             Event::ResourceDown(id) => self.entries.values_mut().filter(|entry| entry.resource == *id).for_each(unbook),
             _ => {}
@@ -103,13 +112,25 @@ impl Ledger<'_> {
                 self.check_launch(task, resource, share, kind == Kind::Replica, grounds);
                 self.summary.attempts += 1;
                 self.summary.replicas += u64::from(kind == Kind::Replica);
-                let old = self.entries.insert(attempt, Entry { task, resource, kind, share, end: None, booked: true });
+                self.summary.migrations += u64::from(kind == Kind::Migration);
+                let old = self
+                    .entries
+                    .insert(attempt, Entry { task, resource, kind, share, end: None, has_saved: false, booked: true });
                 self.require(old.is_none(), || format!("attempt {attempt} was launched twice"));
             }
             Order::Conclude { attempt, outcome } => return self.conclude(attempt, outcome),
             Order::Fail(task, _) => {
                 self.summary.failed += 1;
                 self.settle(task);
+            }
+            Order::Release(id) => {
+                self.require(self.booked[id.index()].cores == 0, || format!("{id:?} was released while in use"));
+            }
+            Order::Acquire(id, Allocation { share, seconds }) => {
+                let host = &self.scenario.hosts[id.index()];
+                let is_allowed =
+                    host.capacity.holds(share) && host.batch.is_some_and(|batch| seconds <= batch.plan.longest);
+                self.require(is_allowed, || format!("{id:?} asked for more than it may"));
             }
             Order::Tell(ref notice) => self.summary.notices.push(notice.clone()),
             _ => {}
@@ -131,7 +152,7 @@ impl Ledger<'_> {
     }
 
     fn check_launch(&mut self, task: Task, resource: ResourceId, share: Share, replica: bool, grounds: Grounds) {
-        let capacity = self.scenario.hosts[resource.index()].capacity;
+        let capacity = self.capacities[resource.index()];
         let booked = self.booked[resource.index()].plus(share);
         self.booked[resource.index()] = booked;
         let queued = replica || grounds.predicted.is_some_and(|span| span.high < BRIEF_SECONDS);
@@ -151,9 +172,11 @@ impl Ledger<'_> {
     fn conclude(&mut self, attempt: AttemptId, outcome: Outcome) -> Option<Task> {
         let entry = self.entries.remove(&attempt).filter(|entry| !entry.booked);
         self.require(entry.is_some(), || format!("attempt {attempt} was concluded twice, or before its end"));
-        let Entry { task, resource, kind, share, end, .. } = entry?;
+        let Entry { task, resource, kind, share, end, has_saved, .. } = entry?;
         self.summary.failures[resource.index()] += u64::from(matches!(outcome, Outcome::Failed(_)));
         if outcome != Outcome::Won {
+            self.summary.useful +=
+                end.filter(|_| has_saved).map_or(0.0, |(seconds, _)| seconds * f64::from(share.cores));
             return None;
         }
         let (seconds, succeeded) = end.unwrap_or_default();

@@ -1,23 +1,29 @@
 //! The scheduler's other driver: described resources and faults, in virtual time.
 
+mod batch;
 pub mod durations;
 mod hosts;
 mod ledger;
+pub mod othman;
+mod process;
 pub mod races;
 mod rivals;
 mod scenario;
 #[cfg(test)]
 mod tests;
+mod witness;
 mod world;
 
+pub use self::batch::Batch;
 pub use self::hosts::HostGroup;
 use self::ledger::Ledger;
 pub use self::ledger::Summary;
 use self::rivals::Rival;
 pub use self::rivals::Rule;
 pub use self::scenario::*;
+use self::witness::Witness;
 use self::world::World;
-use crate::facts::AttemptId;
+use crate::facts::{AttemptId, ResourceId};
 use crate::scheduler::{Event, Order, ResourcePlan, Scheduler, Setup};
 
 /// A run in which no attempt has ended for this many times its longest task never will end.
@@ -47,7 +53,7 @@ impl Driver for Scheduler {
     }
 
     fn poll(&mut self, world: &World, sweep: &mut impl Sweep, orders: &mut Vec<Order>) -> Option<f64> {
-        Scheduler::poll(self, world.now, sweep, orders)
+        Scheduler::poll(self, world.now, &mut Witness { sweep, world }, orders)
     }
 
     fn is_finished(&self) -> bool {
@@ -74,8 +80,9 @@ impl Scenario {
                 .iter()
                 .map(|host| ResourcePlan {
                     capacity: host.capacity,
-                    remote: host.bandwidth.is_some() || host.silence.is_some(),
-                    ..ResourcePlan::default()
+                    remote: host.bandwidth.is_some() || host.silence.is_some() || host.batch.is_some(),
+                    reserve: host.reserve,
+                    pilot: host.batch.map(|batch| batch.plan),
                 })
                 .collect(),
             policy: self.policy.clone(),
@@ -90,7 +97,7 @@ impl Scenario {
         let (mut world, mut ledger, mut orders) = (World::new(self), Ledger::new(self), Vec::new());
         let (mut wake, mut polls_at_once) = (Some(0.0), 0);
         let (mut longest, mut last_end) = (1.0f64, 0.0);
-        let slowness = |host: &Host| host.slowness * host.turn.map_or(1.0, |(_, factor)| factor);
+        let slowness = |host: &Host| host.slowness * host.turn.or(host.load).map_or(1.0, |(_, factor)| factor);
         let slowest = self.hosts.iter().map(slowness).filter(|slowness| slowness.is_finite()).fold(1.0, f64::max);
         while let Some(next) = [world.next_time(), wake].into_iter().flatten().reduce(f64::min) {
             polls_at_once = if next > world.now { 0 } else { polls_at_once + 1 };
@@ -129,6 +136,8 @@ impl Scenario {
                 break;
             }
         }
+        (0..self.hosts.len() as u32).for_each(|id| world.release(ResourceId(id)));
+        (ledger.summary.jobs, ledger.summary.allocated) = (world.jobs, world.allocated);
         (ledger.summary.used, ledger.summary.bytes_sent) = (world.used, world.sent);
         ledger.close(&world.most_copies)
     }

@@ -2,8 +2,9 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Batch;
 use crate::facts::*;
-use crate::scheduler::{StepPlan, Workload};
+use crate::scheduler::{Event, StepPlan, Workload};
 use crate::space::Link;
 use crate::spec::Policy;
 
@@ -14,6 +15,16 @@ pub trait Sweep: Workload {
 
     fn peak_memory(&mut self, _task: Task) -> u64 {
         0
+    }
+
+    /// Its run time on so many cores over that on the fewest.
+    fn scale(&self, _cores: u32) -> f64 {
+        1.0
+    }
+
+    /// Whether it reaches its peak only at its end.
+    fn leaks(&mut self, _task: Task) -> bool {
+        false
     }
 
     /// Whether the attempt that is being launched hangs, wherever it runs.
@@ -42,9 +53,33 @@ pub struct Scenario {
     pub startup: f64,
     /// Failures print nothing, so a black hole's look like those of bad points.
     pub mute_failures: bool,
+    /// What a save takes. A program that needs more than its grace never saves.
+    pub save_seconds: f64,
+    pub deadline: Option<f64>,
+    /// What the user does, and when.
+    pub commands: Vec<(f64, Command)>,
     pub signs: Visible,
     pub wire: Wire,
     pub seed: u64,
+}
+
+#[derive(Clone)]
+pub enum Command {
+    Drain(ResourceId),
+    Restore(ResourceId),
+    Policy(Policy),
+    Deadline(f64),
+}
+
+impl Command {
+    pub(super) fn event(self) -> Event {
+        match self {
+            Command::Drain(id) => Event::Drain(id),
+            Command::Restore(id) => Event::Restore(id),
+            Command::Policy(policy) => Event::Policy(policy),
+            Command::Deadline(at) => Event::Deadline(Some(at)),
+        }
+    }
 }
 
 /// A simulated resource.
@@ -62,6 +97,13 @@ pub struct Host {
     pub silence: Option<(f64, f64)>,
     /// The bytes a second of its link, if it must be sent its files.
     pub bandwidth: Option<f64>,
+    /// From this second on, other people's work makes all that runs here this many times slower.
+    pub load: Option<(f64, f64)>,
+    pub reserve: bool,
+    /// Set where it has to be queued for.
+    pub batch: Option<Batch>,
+    /// The second at which it is said to be taken away.
+    pub closes: Option<f64>,
 }
 
 /// What can be seen of an attempt while it runs.
@@ -88,7 +130,19 @@ pub struct Wire {
 impl Host {
     pub fn with_cores(cores: u32) -> Host {
         let capacity = Share { cores, gpus: 0, memory: 1 << 50 };
-        Host { capacity, slowness: 1.0, turn: None, black_hole: None, crash: None, silence: None, bandwidth: None }
+        Host {
+            capacity,
+            slowness: 1.0,
+            turn: None,
+            black_hole: None,
+            crash: None,
+            silence: None,
+            bandwidth: None,
+            load: None,
+            reserve: false,
+            batch: None,
+            closes: None,
+        }
     }
 
     fn slowness_at(&self, time: f64) -> f64 {
@@ -98,7 +152,8 @@ impl Host {
     fn speed_at(&self, time: f64) -> f64 {
         let broken = self.black_hole.is_some_and(|from| time >= from)
             || self.crash.is_some_and(|(at, outage)| (at..at + outage).contains(&time));
-        if broken { 0.0 } else { f64::from(self.capacity.cores) / self.slowness_at(time) }
+        let load = self.load.filter(|&(from, _)| time >= from).map_or(1.0, |(_, factor)| factor);
+        if broken { 0.0 } else { f64::from(self.capacity.cores) / self.slowness_at(time) / load }
     }
 }
 
@@ -129,6 +184,9 @@ impl Scenario {
             noise: 0.0,
             startup: 0.0,
             mute_failures: false,
+            save_seconds: 0.0,
+            deadline: None,
+            commands: Vec::new(),
             signs: Visible::Nothing,
             wire: Wire::default(),
             seed,
@@ -182,6 +240,7 @@ impl Scenario {
         let changes = |host: &Host| {
             [
                 host.turn.map(|turn| turn.0),
+                host.load.map(|load| load.0),
                 host.black_hole,
                 host.crash.map(|crash| crash.0),
                 host.crash.map(|crash| crash.0 + crash.1),

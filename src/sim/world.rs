@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::scenario::{Scenario, Sweep, Visible};
+use super::batch::Turn;
+use super::process::Process;
+use super::scenario::{Command, Scenario, Sweep, Visible};
 use crate::facts::*;
-use crate::scheduler::{Content, Event, Fitted, Order};
+use crate::scheduler::{Content, Event, Fitted, HeadStart, Order};
 
 /// What a fit costs, in seconds: for itself, and for each run or prediction in it.
 const FIT_SECONDS: (f64, f64) = (0.002, 15e-6);
@@ -15,27 +17,31 @@ const FAILING_SECONDS: f64 = 0.003;
 const BAD_POINT: u64 = 1;
 const BLACK_HOLE: u64 = 2;
 
-enum Request {
-    Launch(Process),
+pub(super) enum Request {
+    Launch(Box<Process>),
     Recall(AttemptId),
     Stop(AttemptId),
+    Save(AttemptId),
 }
 
 /// A report from an agent. Unlike an [`Event`], it can be repeated.
 #[derive(Clone)]
-enum Report {
+pub(super) enum Report {
     Started(AttemptId, f64),
     Sampled(AttemptId, Sample),
     Ended(AttemptId, Exit, Usage, Trace, u64),
     Returned(AttemptId),
 }
 
-enum Happening {
+pub(super) enum Happening {
     /// With the number of crashes that its sender knew of.
-    Request(ResourceId, u32, Box<Request>),
+    Request(ResourceId, u32, Request),
     Report(Box<Report>),
     Look(AttemptId),
     End(AttemptId),
+    /// It has had the time to save, or its grace is over.
+    Part(AttemptId, Exit),
+    Turn(ResourceId, Turn),
     Crash(ResourceId),
     Down(ResourceId),
     Up(ResourceId),
@@ -46,25 +52,11 @@ enum Happening {
     Fitted(Box<Fitted>, f64),
 }
 
-struct Process {
-    attempt: AttemptId,
-    task: Task,
-    resource: ResourceId,
-    share: Share,
-    /// Its healthy seconds, and those that it will really run for.
-    work: f64,
-    seconds: f64,
-    start: f64,
-    peak_memory: u64,
-    timeout: Option<f64>,
-    exit: Exit,
-    cause: u64,
-    trace: Trace,
-    files: Vec<(Content, u64)>,
-}
-
 #[derive(Default)]
-struct Agent {
+pub(super) struct Agent {
+    pub capacity: Share,
+    /// The number of its pilot, and when that started.
+    pub job: Option<(u64, Option<f64>)>,
     used: Share,
     memory: u64,
     queue: VecDeque<Process>,
@@ -76,12 +68,17 @@ struct Agent {
 }
 
 pub struct World<'a> {
-    scenario: &'a Scenario,
+    pub scenario: &'a Scenario,
     pub now: f64,
     /// By the bits of their time, which sort like it, and then in the order in which they were made.
     future: BTreeMap<(u64, u64), Happening>,
     made: u64,
-    agents: Vec<Agent>,
+    pub(super) agents: Vec<Agent>,
+    /// Each with the share of its task that it holds.
+    pub checkpoints: FxHashMap<Task, (HeadStart, f64)>,
+    /// How many pilots were submitted, and their core seconds.
+    pub jobs: u64,
+    pub allocated: f64,
     running: FxHashMap<AttemptId, Process>,
     random: fastrand::Rng,
     /// How many processes of each task run, and the most that ever did, by step.
@@ -100,7 +97,10 @@ impl World<'_> {
             now: 0.0,
             future: BTreeMap::new(),
             made: 0,
-            agents: scenario.hosts.iter().map(|_| Agent::default()).collect(),
+            agents: scenario.hosts.iter().map(|host| Agent { capacity: host.capacity, ..Agent::default() }).collect(),
+            checkpoints: FxHashMap::default(),
+            jobs: 0,
+            allocated: 0.0,
             running: FxHashMap::default(),
             random: fastrand::Rng::with_seed(scenario.seed),
             copies: FxHashMap::default(),
@@ -108,7 +108,19 @@ impl World<'_> {
             used: 0.0,
             sent: 0,
         };
-        for (id, host) in (0..).map(ResourceId).zip(&scenario.hosts) {
+        for (at, command) in
+            scenario.commands.iter().cloned().chain(scenario.deadline.map(|at| (0.0, Command::Deadline(at))))
+        {
+            world.after(at, Happening::News(Box::new(command.event())));
+        }
+        for (id, host) in (0..).map(ResourceId).zip(&scenario.hosts).filter(|(_, host)| host.batch.is_none()) {
+            if let Some((at, factor)) = host.load {
+                world.after(
+                    at,
+                    Happening::News(Box::new(Event::Load(id, (factor - 1.0) * f64::from(host.capacity.cores)))),
+                );
+            }
+            host.closes.inspect(|&at| world.after(0.0, Happening::News(Box::new(Event::Closing(id, at)))));
             if host.bandwidth.is_some() {
                 world.after(0.0, Happening::News(Box::new(Event::Mirrored(id))));
             }
@@ -140,14 +152,19 @@ impl World<'_> {
         share: Share,
         sweep: &mut impl Sweep,
     ) -> f64 {
-        let (work, bad) = (sweep.seconds(task), sweep.is_bad(task));
+        let head = self.checkpoints.get(&task).map_or(0.0, |&(_, share)| share);
+        let (work, bad) = (sweep.seconds(task) * sweep.scale(share.cores) * (1.0 - head), sweep.is_bad(task));
         let files = self.send_files(task, resource, sweep);
         let process = Process {
             attempt,
             task,
             resource,
             share,
+            head,
             work,
+            load: (f64::INFINITY, 1.0),
+            leaks: sweep.leaks(task),
+            paused: None,
             seconds: if sweep.hangs(task) { f64::INFINITY } else { 0.0 },
             start: 0.0,
             peak_memory: sweep.peak_memory(task),
@@ -157,7 +174,7 @@ impl World<'_> {
             trace: Trace::default(),
             files,
         };
-        self.request(resource, Request::Launch(process));
+        self.request(resource, Request::Launch(Box::new(process)));
         work
     }
 
@@ -178,13 +195,16 @@ impl World<'_> {
         files
     }
 
-    /// Carries out a recall, a stop or a fit; `place` tells where an attempt was sent.
+    /// Carries out any order but a launch; `place` tells where an attempt was sent.
     pub fn obey(&mut self, order: Order, place: impl Fn(AttemptId) -> Option<ResourceId>) {
         match order {
             Order::Recall(attempt) => {
                 place(attempt).into_iter().for_each(|at| self.request(at, Request::Recall(attempt)))
             }
             Order::Stop(attempt) => place(attempt).into_iter().for_each(|at| self.request(at, Request::Stop(attempt))),
+            Order::Save(attempt) => place(attempt).into_iter().for_each(|at| self.request(at, Request::Save(attempt))),
+            Order::Acquire(id, allocation) => self.acquire(id, allocation),
+            Order::Release(id) => self.release(id),
             Order::Fit(job) => {
                 let seconds = FIT_SECONDS.0 + FIT_SECONDS.1 * job.size() as f64;
                 self.after(seconds, Happening::Fitted(Box::new(job.run()), seconds));
@@ -207,11 +227,14 @@ impl World<'_> {
     fn happen(&mut self, happening: Happening) -> Option<Event> {
         match happening {
             Happening::Request(id, crashes, request) if self.agents[id.index()].crashes == crashes => {
-                self.serve(id, *request)
+                self.serve(id, request)
             }
             Happening::Request(..) => {}
             Happening::Look(attempt) => self.look(attempt),
+            Happening::End(attempt) if self.running.get(&attempt).is_some_and(|process| process.paused.is_some()) => {}
             Happening::End(attempt) => self.end(attempt, None),
+            Happening::Part(attempt, exit) => self.end(attempt, Some(exit)),
+            Happening::Turn(id, turn) => self.turn(id, turn),
             Happening::Crash(id) => self.crash(id),
             Happening::Report(report) => {
                 return Some(match *report {
@@ -225,7 +248,7 @@ impl World<'_> {
             }
             Happening::Down(id) => {
                 self.agents[id.index()].known_crashes += 1;
-                self.after(self.scenario.hosts[id.index()].crash?.1, Happening::Up(id));
+                self.scenario.hosts[id.index()].crash.inspect(|&(_, outage)| self.after(outage, Happening::Up(id)));
                 return Some(Event::ResourceDown(id));
             }
             Happening::Arrived(id, file) => {
@@ -245,9 +268,10 @@ impl World<'_> {
     fn serve(&mut self, id: ResourceId, request: Request) {
         let queue = &mut self.agents[id.index()].queue;
         match request {
-            Request::Launch(process) => queue.push_back(process),
+            Request::Launch(process) => queue.push_back(*process),
             Request::Stop(attempt) if self.running.contains_key(&attempt) => self.end(attempt, Some(Exit::Stopped)),
-            Request::Stop(attempt) | Request::Recall(attempt) => {
+            Request::Save(attempt) if self.running.contains_key(&attempt) => self.save(attempt),
+            Request::Stop(attempt) | Request::Recall(attempt) | Request::Save(attempt) => {
                 if let Some(place) = queue.iter().rposition(|process| process.attempt == attempt) {
                     queue.remove(place);
                     self.report(id, Report::Returned(attempt));
@@ -257,23 +281,35 @@ impl World<'_> {
         self.start_what_fits(id);
     }
 
+    fn save(&mut self, attempt: AttemptId) {
+        let Some(process) = self.running.get_mut(&attempt) else { return };
+        let grace = self.scenario.steps[process.task.step.index()].saving.map_or(0.0, |saving| saving.grace);
+        let seconds = self.scenario.save_seconds;
+        if seconds > grace || process.seconds.is_infinite() {
+            return self.after(grace, Happening::Part(attempt, Exit::Stopped));
+        }
+        process.paused = Some(self.now - process.start);
+        self.after(seconds, Happening::Part(attempt, Exit::Saved));
+    }
+
     fn start_what_fits(&mut self, id: ResourceId) {
         let host = &self.scenario.hosts[id.index()];
         loop {
             let agent = &mut self.agents[id.index()];
-            let (free, spare) = (host.capacity.minus(agent.used), host.capacity.memory.saturating_sub(agent.memory));
+            let (free, spare) = (agent.capacity.minus(agent.used), agent.capacity.memory.saturating_sub(agent.memory));
             let staged = agent.queue.iter().position(|process| process.files.iter().all(|(file, _)| agent.files[file]));
             let next = staged.filter(|&place| free.holds(agent.queue[place].share));
             let Some(mut process) = next.and_then(|place| agent.queue.remove(place)) else { return };
             process.start = self.now;
             process.seconds += self.scenario.startup + process.work * self.scenario.delay(process.task, id, self.now);
+            host.load.inspect(|&load| process.suffer(load));
             if host.black_hole.is_some_and(|from| self.now >= from) {
                 (process.exit, process.cause, process.seconds) = (
                     Exit::Code(127),
                     if self.scenario.mute_failures { BAD_POINT } else { BLACK_HOLE },
                     FAILING_SECONDS,
                 );
-            } else if process.peak_memory > spare {
+            } else if process.peak_memory > spare && !process.leaks {
                 (process.exit, process.peak_memory, process.seconds) = (Exit::OutOfMemory, spare, process.work / 4.0);
             } else if let Some(timeout) = process.timeout.filter(|&timeout| process.seconds > timeout) {
                 (process.exit, process.cause, process.seconds) = (Exit::TimedOut, 0, timeout);
@@ -293,31 +329,28 @@ impl World<'_> {
         }
     }
 
-    fn sample(&self, process: &Process) -> Sample {
-        let seconds = self.now - process.start;
-        // One that hangs does a third of its work first.
-        let done =
-            if process.seconds.is_finite() { seconds / process.seconds } else { (seconds / process.work).min(0.33) };
-        let computes = self.scenario.signs != Visible::Nothing && process.seconds > 0.0;
-        let cpu_seconds = if computes { done * process.work * f64::from(process.share.cores) } else { 0.0 };
-        let usage = Usage { seconds, cpu_seconds, peak_memory: process.peak_memory, ..Usage::default() };
-        let progress = (self.scenario.signs == Visible::Progress).then_some(done as f32);
-        Sample { usage, memory: process.peak_memory, progress }
-    }
-
     fn look(&mut self, attempt: AttemptId) {
-        let Some((id, sample)) = self.running.get(&attempt).map(|process| (process.resource, self.sample(process)))
-        else {
-            return;
-        };
-        self.running.entry(attempt).and_modify(|process| process.trace.samples.push(sample));
+        let Some(process) = self.running.get_mut(&attempt) else { return };
+        let (id, sample) = (process.resource, process.sample(self.now, self.scenario.signs));
+        if process.leaks && sample.memory > self.agents[id.index()].capacity.memory {
+            return self.end(attempt, Some(Exit::OutOfMemory));
+        }
+        process.trace.samples.push(sample);
+        // A real agent looks every few seconds, which only the tasks that can move have a use for.
+        let saves = self.scenario.steps[process.task.step.index()].saving.is_some() && process.seconds.is_finite();
+        let longest = if saves { process.seconds / 200.0 } else { f64::INFINITY };
         self.report(id, Report::Sampled(attempt, sample));
-        self.after((sample.usage.seconds / 5.0).max(0.02), Happening::Look(attempt));
+        self.after((sample.usage.seconds / 5.0).min(longest).max(0.02), Happening::Look(attempt));
     }
 
     fn end(&mut self, attempt: AttemptId, instead: Option<Exit>) {
         let Some(process) = self.reap(attempt) else { return };
-        let usage = self.sample(&process).usage;
+        let Sample { usage, progress, .. } = process.sample(self.now, self.scenario.signs);
+        if instead == Some(Exit::Saved) {
+            let (head, share) = self.checkpoints.entry(process.task).or_default();
+            (head.seconds, head.progress, *share) =
+                (head.seconds + usage.seconds, progress, process.progress(self.now));
+        }
         self.report(
             process.resource,
             Report::Ended(attempt, instead.unwrap_or(process.exit), usage, process.trace, process.cause),
@@ -337,7 +370,7 @@ impl World<'_> {
         Some(process)
     }
 
-    fn crash(&mut self, id: ResourceId) {
+    pub(super) fn crash(&mut self, id: ResourceId) {
         let there = self.running.values().filter(|process| process.resource == id).map(|process| process.attempt);
         for attempt in there.collect::<Vec<_>>() {
             self.reap(attempt);
@@ -349,7 +382,7 @@ impl World<'_> {
 
     fn request(&mut self, id: ResourceId, request: Request) {
         let crashes = self.agents[id.index()].known_crashes;
-        self.after(self.cut(id) + self.scenario.wire.latency, Happening::Request(id, crashes, Box::new(request)));
+        self.after(self.cut(id) + self.scenario.wire.latency, Happening::Request(id, crashes, request));
     }
 
     /// The seconds until a resource's link carries messages again.
@@ -375,7 +408,7 @@ impl World<'_> {
         self.after(self.cut(id) + latency, Happening::Report(Box::new(report)));
     }
 
-    fn after(&mut self, seconds: f64, happening: Happening) {
+    pub(super) fn after(&mut self, seconds: f64, happening: Happening) {
         if seconds.is_finite() {
             self.made += 1;
             self.future.insert(((self.now + seconds).to_bits(), self.made), happening);

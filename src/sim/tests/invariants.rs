@@ -89,6 +89,46 @@ fn every_task_ends_once_and_nothing_is_over_booked_whatever_goes_wrong() {
     }
 }
 
+/// The same faults, with pilots, reserves, checkpoints, choices of cores, a deadline and a user who interferes.
+fn adaptive_trial(seed: u64) -> Trial {
+    let (mut trial, mut random) = (random_trial(seed), Rng::with_seed(!seed));
+    let scale = trial.scenario.wire.latency * 100.0;
+    for _ in 0..random.u32(..3) {
+        let (longest, wait) = (scale * [4.0, 30.0, 1e4][random.usize(..3)], scale * 10.0 * random.f64());
+        trial = trial.queue(random.usize(1..4), random.u32(1..9), longest.max(60.0), wait);
+    }
+    let scenario = &mut trial.scenario;
+    for (id, host) in (0..).map(ResourceId).zip(&mut scenario.hosts) {
+        let at = random.f64() * scale * 20.0;
+        match random.u32(..8) {
+            0 => host.reserve = true,
+            1 | 2 => host.load = Some((at, 6.0)),
+            3 => scenario.commands.extend([(at, Command::Drain(id)), (at * 2.0, Command::Restore(id))]),
+            _ => {}
+        }
+    }
+    for (step, points) in scenario.steps.iter_mut().zip(&trial.points.0) {
+        step.saving = random.bool().then(|| Saving { grace: scale / 5.0, every: random.bool().then_some(scale) });
+        if random.bool() && points.iter().all(|point| point.demand.cores == 1) {
+            step.widths = vec![1, 2, 4];
+        }
+    }
+    let policy = crate::spec::Policy { replicas: 1, order: TaskOrder::Listed, ..scenario.policy.clone() };
+    scenario.commands.push((scale * 8.0, Command::Policy(policy)));
+    scenario.save_seconds = scale * if random.u32(..4) == 0 { 1.0 } else { 0.05 };
+    scenario.deadline = random.bool().then(|| scale * 60.0 * random.f64());
+    trial.points.1 = true;
+    trial
+}
+
+#[test]
+fn the_promises_hold_while_the_scheduler_adapts() {
+    for seed in 0..std::env::var("SEEDS").map_or(100, |seeds| seeds.parse().unwrap()) {
+        let story = adaptive_trial(seed).run();
+        assert!(story.scheduler.is_finished(), "seed {seed}");
+    }
+}
+
 #[test]
 fn no_good_task_is_lost_while_one_resource_stays_sound() {
     for seed in 0..std::env::var("SEEDS").map_or(60, |seeds| seeds.parse().unwrap()) {

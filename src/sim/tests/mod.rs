@@ -2,6 +2,8 @@
 
 mod failures;
 mod invariants;
+mod long_jobs;
+mod pilots;
 mod placement;
 mod remote;
 mod speculation;
@@ -9,7 +11,7 @@ mod speculation;
 use super::*;
 use crate::behaviour::Feature;
 use crate::facts::*;
-use crate::scheduler::{Failure, Notice, Recollection, StepPlan, Workload};
+use crate::scheduler::{Failure, Notice, PilotPlan, Recollection, Saving, StepPlan, Workload};
 
 #[derive(Clone)]
 struct Point {
@@ -20,6 +22,7 @@ struct Point {
     peak_memory: u64,
     bad: bool,
     hangs_once: bool,
+    leaks: bool,
     only_on: Option<u32>,
     /// Which file of 20 MB it reads.
     file: Option<u8>,
@@ -28,11 +31,21 @@ struct Point {
 /// A point whose parameter gives its run time away.
 fn point(seconds: f64) -> Point {
     let demand = Demand { cores: 1, gpus: 0, memory: None, timeout: None, estimate: None };
-    Point { seconds, size: seconds, demand, peak_memory: 0, bad: false, hangs_once: false, only_on: None, file: None }
+    Point {
+        seconds,
+        size: seconds,
+        demand,
+        peak_memory: 0,
+        bad: false,
+        hangs_once: false,
+        leaks: false,
+        only_on: None,
+        file: None,
+    }
 }
 
-/// By step and task.
-struct Points(Vec<Vec<Point>>);
+/// By step and task, and whether more cores make them faster.
+struct Points(Vec<Vec<Point>>, bool);
 
 impl Points {
     fn at(&self, task: Task) -> &Point {
@@ -67,6 +80,15 @@ impl Sweep for Points {
         self.at(task).peak_memory
     }
 
+    /// A fifth of every task is serial, and more than four cores only get in each other's way.
+    fn scale(&self, cores: u32) -> f64 {
+        if self.1 { 0.2 + 0.8 / f64::from(cores.min(4)) } else { 1.0 }
+    }
+
+    fn leaks(&mut self, task: Task) -> bool {
+        self.at(task).leaks
+    }
+
     fn hangs(&mut self, task: Task) -> bool {
         std::mem::take(&mut self.0[task.step.index()][task.index as usize].hangs_once)
     }
@@ -85,6 +107,7 @@ struct Launched {
     at: f64,
     task: Task,
     resource: ResourceId,
+    cores: u32,
     choice: Choice,
 }
 
@@ -94,6 +117,8 @@ struct Story {
     failures: Vec<Failure>,
     remarks: Vec<Remark>,
     blamed: usize,
+    requests: Vec<(f64, ResourceId, Allocation)>,
+    releases: Vec<(f64, ResourceId)>,
     scheduler: Scheduler,
 }
 
@@ -110,7 +135,7 @@ impl Trial {
         let hosts = cores.iter().copied().map(Host::with_cores).collect();
         let mut scenario = Scenario::new(points.iter().map(stage).collect(), hosts, 1);
         scenario.wire.latency = 0.0005;
-        Trial { scenario, points: Points(points) }
+        Trial { scenario, points: Points(points, false) }
     }
 
     /// As if an earlier run had finished every point, on the resources in turn.
@@ -121,21 +146,38 @@ impl Trial {
         self
     }
 
+    /// Its step is not pure, saves in 2 s when asked, and prints its progress.
+    fn saving(mut self, every: Option<f64>) -> Trial {
+        (self.scenario.steps[0].pure, self.scenario.steps[0].saving) = (false, Some(Saving { grace: 10.0, every }));
+        (self.scenario.signs, self.scenario.save_seconds) = (Visible::Progress, 2.0);
+        self
+    }
+
+    /// Adds a queue of so many places, whose wait is known.
+    fn queue(mut self, places: usize, cores: u32, longest: f64, wait: f64) -> Trial {
+        let plan = PilotPlan { queue: ResourceId(self.scenario.hosts.len() as u32), longest };
+        let batch = Some(Batch { plan, wait, predicted: Wait { median: wait, bound: wait } });
+        self.scenario.hosts.extend(vec![Host { batch, ..Host::with_cores(cores) }; places]);
+        self
+    }
+
     fn run(&mut self) -> Story {
         let (mut launches, mut failures, mut remarks, mut blamed) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        let mut scheduler = self.scenario.scheduler();
+        let (mut scheduler, mut requests, mut releases) = (self.scenario.scheduler(), Vec::new(), Vec::new());
         let summary = self.scenario.play(&mut scheduler, &mut self.points, |at, order| match *order {
-            Order::Launch { task, resource, grounds, .. } => {
-                launches.push(Launched { at, task, resource, choice: grounds.choice })
+            Order::Launch { task, resource, grounds, share, .. } => {
+                launches.push(Launched { at, task, resource, cores: share.cores, choice: grounds.choice })
             }
             Order::Fail(_, ref failure) => failures.push(failure.clone()),
             Order::Note(_, remark) => remarks.push(remark),
             Order::Blame { .. } => blamed += 1,
+            Order::Acquire(id, allocation) => requests.push((at, id, allocation)),
+            Order::Release(id) => releases.push((at, id)),
             _ => {}
         });
         assert_eq!(summary.violations, [""; 0], "seed {}", self.scenario.seed);
         assert!(summary.seconds.is_some(), "seed {} never ends: {summary:?}", self.scenario.seed);
-        Story { summary, launches, failures, remarks, blamed, scheduler }
+        Story { summary, launches, failures, remarks, blamed, requests, releases, scheduler }
     }
 }
 
