@@ -10,7 +10,9 @@ impl Scheduler {
     pub fn add_resource(&mut self, plan: ResourcePlan) -> ResourceId {
         let id = ResourceId(self.resources.len() as u32);
         self.resources.push(Resource::new(&plan, self.now));
-        self.steps.iter_mut().for_each(|step| step.standings.resize_with(id.index() + 1, Standing::default));
+        self.steps
+            .iter_mut()
+            .for_each(|step| step.standings.resize_with(step.standings.len().max(id.index() + 1), Standing::default));
         self.cores += plan.capacity.cores as usize;
         self.any_remote |= plan.remote;
         self.memories.extend([plan.capacity.memory]);

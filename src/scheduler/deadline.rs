@@ -7,9 +7,11 @@ use super::{Notice, Order, Scheduler, Workload};
 use crate::behaviour::Lifetime;
 use crate::facts::*;
 
-/// The chances below which it is pressed, calls a reserve and says that the deadline is lost, and above which it relaxes.
+/// The chance below which a reserve is called. At first the forecast is rough and there is time to make up, so it
+/// reaches its second value only after a third of the time.
+const CALL: (f32, f32) = (0.4, 0.85);
+/// The chances below which it is pressed and says that the deadline is lost, and above which it relaxes.
 const AT_RISK: f32 = 0.85;
-const CALL: f32 = 0.75;
 const LOST: f32 = 0.05;
 const SAFE: f32 = 0.97;
 /// It looks again after this share of the time that the sweep was given, within these seconds.
@@ -17,6 +19,7 @@ const LOOK: f64 = 0.005;
 const LOOK_SECONDS: (f64, f64) = (0.1, 30.0);
 
 pub struct Deadline {
+    given: f64,
     at: f64,
     pause: f64,
     next: f64,
@@ -29,7 +32,15 @@ pub struct Deadline {
 impl Scheduler {
     pub(super) fn set_deadline(&mut self, at: Option<f64>) {
         let pause = at.map_or(0.0, |at| ((at - self.now) * LOOK).clamp(LOOK_SECONDS.0, LOOK_SECONDS.1));
-        self.deadline = at.map(|at| Deadline { at, pause, next: self.now, is_pressed: false, lost: 0, is_told: false });
+        self.deadline = at.map(|at| Deadline {
+            given: self.now,
+            at,
+            pause,
+            next: self.now,
+            is_pressed: false,
+            lost: 0,
+            is_told: false,
+        });
         if at.is_none() {
             self.reserves(true).into_iter().for_each(|id| self.dismiss(id));
         }
@@ -54,7 +65,7 @@ impl Scheduler {
 
     /// Returns when to look again.
     pub(super) fn mind_deadline(&mut self, workload: &mut impl Workload) -> Option<f64> {
-        let Deadline { next, pause, is_pressed, .. } = *self.deadline.as_ref()?;
+        let Deadline { given, at, next, pause, is_pressed, .. } = *self.deadline.as_ref()?;
         if self.now < next {
             return Some(next);
         }
@@ -65,7 +76,8 @@ impl Scheduler {
         } else if outlook.is_some_and(|(chance, _)| chance > SAFE) {
             self.dismiss_one(workload);
         }
-        while is_pressed && !is_past && outlook.is_some_and(|(chance, _)| chance < CALL) && self.call_reserve() {
+        let bar = CALL.0 + (CALL.1 - CALL.0) * (3.0 * (self.now - given) / (at - given)).min(1.0) as f32;
+        while is_pressed && !is_past && outlook.is_some_and(|(chance, _)| chance < bar) && self.call_reserve() {
             outlook = self.prospect(workload);
         }
         let chance = if is_past { 0.0 } else { outlook.map_or(SAFE, |(chance, _)| chance) };

@@ -3,7 +3,7 @@
 //! A pilot is of use if tasks would still be waiting when it starts. Pilots in other queues are counted on only by the
 //! upper bound of their wait, so a doubtful wait has the sweep queue in several places at once.
 
-use super::pilots::Stage;
+use super::pilots::{Pilot, Stage};
 use super::state::*;
 use super::walltime::{AS_NEW, lead};
 use super::window::Reach;
@@ -132,9 +132,7 @@ impl Scheduler {
         let started_on = |other: ResourceId| {
             let resource = &self.resources[other.index()];
             let (share, from, until) = match &resource.pilot {
-                Some(super::pilots::Pilot {
-                    stage: Stage::Queued { allocation, since, start }, plan, limit, ..
-                }) => {
+                Some(Pilot { stage: Stage::Queued { allocation, since, start }, plan, limit, .. }) => {
                     let wait = self.wait_left(*start, *since);
                     let from = if plan.queue == queue { wait.median } else { wait.bound };
                     (Share { memory: limit.memory, ..allocation.share }, from, from + allocation.seconds)
@@ -245,7 +243,14 @@ impl Scheduler {
         let memory = ((need.memory_per_core * f64::from(cores) * 1.25) as u64).max(need.widest.memory);
         let memory = if memory == 0 { 0 } else { memory.saturating_add(OVERHEAD).min(limit.memory) };
         // What is left is shared with the places that are still vacant, and what needs these tasks follows them.
-        let present: f64 = self.steps.iter().map(|step| step.speed).fold(0.0, f64::max);
+        let coming = |&other: &ResourceId| match self.pilot(other) {
+            Pilot { stage: Stage::Queued { allocation, .. }, plan, .. } if plan.queue == self.pilot(id).plan.queue => {
+                allocation.share.cores
+            }
+            _ => 0,
+        };
+        let coming = f64::from(self.rounds.places.iter().map(coming).sum::<u32>());
+        let present = coming + self.steps.iter().map(|step| step.speed).fold(0.0, f64::max);
         let left: f64 = self.step_ids().map(|step| self.pending_load(step)).sum();
         let share_of_work = left.max(need.load) / (present + f64::from(cores * vacancies)).min(need.cores);
         let seconds = match need.term.is_finite() {

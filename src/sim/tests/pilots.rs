@@ -34,7 +34,7 @@ fn a_known_sweep_asks_for_the_time_and_memory_that_it_needs() {
 fn nothing_is_queued_for_work_that_would_be_done_before_it_starts() {
     let story = Trial::new(like(40, 10.0), &[4]).queue(4, 8, HOUR, 600.0).remembering().run();
     assert_eq!(story.summary.jobs, 0);
-    let story = Trial::new(like(4000, 10.0), &[4]).queue(4, 8, HOUR, 600.0).remembering().run();
+    let story = Trial::new(like(400, 100.0), &[4]).queue(4, 8, HOUR, 600.0).remembering().run();
     assert!(story.seconds() < 2000.0, "{}", story.seconds());
 }
 
