@@ -20,6 +20,7 @@ mod plan;
 mod pools;
 mod post;
 mod predict;
+mod report;
 mod resources;
 mod run;
 mod set;
@@ -67,6 +68,7 @@ enum Command {
     Logs(logs::Args),
     Export(export::Args),
     Stats(stats::Args),
+    Report(report::Args),
     Explain(explain::Args),
     Describe(describe::Args),
     Set(set::Args),
@@ -99,6 +101,7 @@ pub fn main() -> ExitCode {
         Command::Logs(args) => args.execute(),
         Command::Export(args) => args.execute(),
         Command::Stats(args) => args.execute(),
+        Command::Report(args) => args.execute(),
         Command::Explain(args) => args.execute(),
         Command::Describe(args) => args.execute(),
         Command::Set(args) => args.execute(),

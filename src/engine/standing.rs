@@ -92,8 +92,8 @@ impl Engine {
             state: self.state_of(resource),
             busy_cores: 0,
             cores: pool.capacity.cores,
-            slowness: None,
-            crowding: 1.0,
+            slowness: self.scheduler.slowness(resource),
+            crowding: self.scheduler.crowding(resource),
         });
         let (running, mut resources) = (self.running_attempts(now), resources.collect::<Vec<_>>());
         for flight in self.flights.values().filter(|flight| flight.started.is_some()) {

@@ -4,33 +4,33 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::facts::Outcome;
 use crate::store::{Attempt, Failures, Opening, Record, RunId, Start, Tally};
 
 const MOST_EXAMPLES: usize = 1000;
 
-/// The first attempt that failed for each cause, by the words of that cause.
 #[derive(Default)]
-pub struct Examples(FxHashMap<String, Arc<Attempt>>);
+pub struct Examples {
+    /// The first attempt that failed for each cause, by the words of that cause.
+    attempts: FxHashMap<String, Arc<Attempt>>,
+    kinds: usize,
+}
 
 impl Examples {
-    /// Adds the record to `tally`, whose judgement it is that a cause is new.
-    pub fn add(&mut self, tally: &mut Tally, run: RunId, opening: &Arc<Opening>, record: &Record) {
-        let kinds = tally.kinds_of_failure();
-        tally.add(record);
+    /// `tally` has just been given the record, and is the judge of whether its cause is new.
+    pub fn add(&mut self, tally: &Tally, run: RunId, opening: &Arc<Opening>, record: &Record) {
+        let is_new = std::mem::replace(&mut self.kinds, tally.kinds_of_failure()) < self.kinds;
         if let Record::Ended(start, end) = record
-            && matches!(end.outcome, Outcome::Failed(_))
-            && tally.kinds_of_failure() > kinds
-            && self.0.len() < MOST_EXAMPLES
+            && is_new
+            && self.attempts.len() < MOST_EXAMPLES
         {
             let attempt =
                 Attempt { run, opening: opening.clone(), earlier: None, start: start.clone(), end: Some(end.clone()) };
-            self.0.insert(end.cause(), Arc::new(attempt));
+            self.attempts.insert(end.cause(), Arc::new(attempt));
         }
     }
 
     pub fn of(&self, cause: &str) -> Option<&Arc<Attempt>> {
-        self.0.get(cause)
+        self.attempts.get(cause)
     }
 }
 

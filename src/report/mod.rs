@@ -5,6 +5,7 @@ pub mod cell;
 pub mod console;
 pub mod export;
 pub mod grid;
+pub mod page;
 pub mod plan;
 pub mod policy;
 pub mod stats;

@@ -38,6 +38,11 @@ pub fn moment(unix_seconds: f64) -> String {
     format_time(unix_seconds, "%Y-%m-%d %H:%M:%S")
 }
 
+/// For a reader who may be elsewhere.
+pub fn zoned_moment(unix_seconds: f64) -> String {
+    format_time(unix_seconds, "%Y-%m-%d %H:%M %Z")
+}
+
 fn format_time(unix_seconds: f64, format: &str) -> String {
     jiff::Timestamp::from_second(unix_seconds as i64).map_or_else(
         |_| "a time beyond the calendar".into(),
@@ -47,10 +52,12 @@ fn format_time(unix_seconds: f64, format: &str) -> String {
 
 /// One line of text that cannot steer a terminal: control characters are spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    // The marks of direction would reorder the text that follows.
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
         return text.into();
     }
-    let spelled = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    let spelled = |c: char| if steers(c) { c.escape_debug().to_string() } else { c.to_string() };
     text.chars().map(spelled).collect::<String>().into()
 }
 
@@ -72,6 +79,7 @@ mod tests {
     #[test]
     fn escapes_are_spelled_out() {
         assert_eq!(printable("é\x1b[2J\n"), "é\\u{1b}[2J\\n");
+        assert_eq!(printable("a\u{202e}b"), "a\\u{202e}b");
     }
 
     #[test]

@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 pub use best::{Best, End, Ranked};
 pub use groups::{Group, Groups, Moments};
 pub use measures::Measure;
+pub use occupancy::Occupancy;
 
 use crate::facts::{Outcome, Span};
-use crate::store::{Counts, Error, Reader, Record, Result, Status, Sweep, Tally, unix_seconds};
-use occupancy::Occupancy;
+use crate::store::{Counts, Error, Reader, Record, Result, RunId, Status, Sweep, Tally, unix_seconds};
 
 pub struct Stats {
     pub counts: Counts,
@@ -132,17 +132,17 @@ impl Winners {
 
 impl Stats {
     pub fn of(sweep: &Sweep) -> Result<Stats> {
-        Stats::watching(sweep, |_| {})
+        Stats::watching(sweep, |_, _, _| {})
     }
 
-    /// Also shows each record to `watch`, which spares its caller a pass over the journal.
-    pub fn watching(sweep: &Sweep, mut watch: impl FnMut(&Record)) -> Result<Stats> {
+    /// Also shows each record to `watch`, with the tally up to it, which spares its caller a pass over the journal.
+    pub fn watching(sweep: &Sweep, mut watch: impl FnMut(RunId, &Record, &Tally)) -> Result<Stats> {
         let (mut tally, mut winners, mut occupancy) = (Tally::default(), Winners::default(), Occupancy::default());
-        Reader::new(&sweep.folder).read_on::<Error>(|_, record| {
+        Reader::new(&sweep.folder).read_on::<Error>(|location, record| {
             tally.add(&record);
             winners.add(&record, &tally);
             occupancy.add(&record);
-            watch(&record);
+            watch(location.run(), &record, &tally);
             Ok(())
         })?;
         let now = sweep.ledger.live().map(|_| unix_seconds(SystemTime::now()));

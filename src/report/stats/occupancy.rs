@@ -9,7 +9,7 @@ use crate::store::{Record, ResourceLayout, Start};
 /// In any other state a resource has no cores to give, or was told to keep them.
 const OFFERING: [&str; 3] = ["up", "silent", "shut out"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Occupancy {
     /// By name: core seconds held and offered.
     totals: IndexMap<String, (f64, f64)>,
@@ -21,7 +21,7 @@ pub struct Occupancy {
     latest: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Offer {
     name: String,
     cores: u32,

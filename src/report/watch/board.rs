@@ -12,8 +12,8 @@ use crate::report::status;
 use crate::report::words::{count, duration, printable};
 use crate::store::{Counts, Status};
 
-/// A run tells of itself every second.
-const SUSPICIOUS_SILENCE: f64 = 15.0;
+/// A run tells of itself every second, but NFS may take half a minute to show a file that was replaced.
+const SUSPICIOUS_SILENCE: f64 = 40.0;
 const WIDEST_COLUMN: usize = 24;
 /// A list's title and its heading.
 const TRIM: u16 = 2;

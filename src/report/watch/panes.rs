@@ -48,8 +48,7 @@ pub fn resources(state: &State, past: &Past) -> Pane {
                 (&now.name, &now.state, format!("{} {}/{}", meter(share, 8), now.busy_cores, now.cores))
             }
             (None, Some(then)) => {
-                let share = then.core_seconds / (f64::from(then.cores) * past.seconds).max(1e-9);
-                (&then.name, &then.state, format!("{} {:.0}%", meter(share, 8), share.min(1.0) * 100.0))
+                (&then.name, &then.state, format!("{} {:.0}%", meter(then.utilisation, 8), then.utilisation * 100.0))
             }
             (None, None) => return None,
         };
@@ -75,7 +74,7 @@ pub fn resources(state: &State, past: &Past) -> Pane {
     rows.sort_by_key(|row| (row.colour != Color::Red, row.colour == Color::Yellow && row.cells[4] == "0"));
     let heading: &[&str] = match is_live {
         true => &["name", "health", "busy cores", "speed", "done", "failed"],
-        false => &["name", "health", "mean load", "speed", "done", "failed"],
+        false => &["name", "health", "utilisation", "speed", "done", "failed"],
     };
     Pane { title: "Resources".into(), heading, elastic: 0, rows }
 }
@@ -159,5 +158,10 @@ pub fn failures(past: &Past) -> Pane {
         let cells = vec![cause.count.to_string(), cause.faults.clone(), cause.words.clone()];
         Row::of(cause.example.as_ref(), cells, Color::Red)
     });
-    Pane { title: "Failures by cause".into(), heading: &["count", "fault", "cause"], elastic: 2, rows: rows.collect() }
+    Pane {
+        title: "Failed attempts by cause".into(),
+        heading: &["count", "fault", "cause"],
+        elastic: 2,
+        rows: rows.collect(),
+    }
 }

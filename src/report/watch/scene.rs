@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use crate::facts::AttemptId;
 use crate::report::causes::{self, Examples};
+use crate::report::stats::Occupancy;
 use crate::store::{Attempt, Counts, Error, Folder, Opening, Reader, Record, RunId, Standing, Tally, Tenancy};
 
 const MOST_ENDED: usize = 1000;
@@ -48,8 +49,7 @@ pub struct Past {
 pub struct ResourcePast {
     pub name: String,
     pub state: String,
-    pub cores: u32,
-    pub core_seconds: f64,
+    pub utilisation: f64,
     pub done: u64,
     pub failed: u64,
 }
@@ -125,6 +125,7 @@ struct Run {
     id: RunId,
     opening: Arc<Opening>,
     tally: Tally,
+    occupancy: Occupancy,
     examples: Examples,
     unended: BTreeMap<AttemptId, Arc<Attempt>>,
     ended: VecDeque<Arc<Attempt>>,
@@ -157,9 +158,12 @@ impl Run {
             Record::Opened(opening) if opening.steps.is_empty() => return,
             Record::Opened(opening) => *self = Run { id: run, opening: Arc::new(opening.clone()), ..Run::default() },
             _ if run != self.id && !self.opening.steps.is_empty() => return,
+            Record::Provided { resource, layout, .. } => Arc::make_mut(&mut self.opening).provide(*resource, layout),
             _ => {}
         }
-        self.examples.add(&mut self.tally, run, &self.opening, &record);
+        self.tally.add(&record);
+        self.occupancy.add(&record);
+        self.examples.add(&self.tally, run, &self.opening, &record);
         let attempt = |start, end| Arc::new(Attempt { run, opening: self.opening.clone(), earlier: None, start, end });
         match record {
             Record::Started(start) => drop(self.unended.insert(start.attempt, attempt(start, None))),
@@ -173,13 +177,13 @@ impl Run {
     }
 
     fn past(&self) -> Past {
+        let (_, utilisation) = self.occupancy.clone().finish(None);
         let resources = self.opening.resources.iter().filter_map(|layout| {
             let tally = self.tally.resources.get(&layout.name)?;
             Some(ResourcePast {
                 name: layout.name.clone(),
                 state: tally.state.clone(),
-                cores: layout.capacity.cores,
-                core_seconds: tally.core_seconds,
+                utilisation: utilisation.get(&layout.name).copied().unwrap_or(0.0),
                 done: tally.done,
                 failed: tally.failed,
             })
