@@ -1,13 +1,13 @@
 //! `sweepstake agent`: the processes that `run` starts on each resource. They speak on stdin and stdout.
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
 
 use crate::protocol::frame;
-use crate::resource::{Survey, wire};
+use crate::resource::{Papers, Survey, wire};
 use crate::steward;
 
 #[derive(clap::Args)]
@@ -23,6 +23,10 @@ enum Role {
     Attach { key: String, scratch: PathBuf },
     /// Look after one sweep's attempts on this host.
     Steward { key: String, scratch: PathBuf },
+    /// Be the steward of the Slurm job that this is in.
+    Pilot { ticket: PathBuf, scratch: PathBuf },
+    /// Join stdin and stdout to that steward.
+    Join { ticket: PathBuf, scratch: PathBuf },
     /// Say what this host has.
     Survey { scratch: PathBuf },
 }
@@ -35,6 +39,10 @@ impl Args {
             Some(Role::Attach { key, scratch }) => steward::attach(&scratch, &key)
                 .with_context(|| format!("cannot reach the steward in {}", scratch.display()))?,
             Some(Role::Steward { key, scratch }) => steward::serve(&scratch, &key)?,
+            Some(Role::Pilot { ticket, scratch }) => steward::pilot(&scratch, papers(&ticket)?)?,
+            Some(Role::Join { ticket, scratch }) => {
+                steward::join(&scratch, &papers(&ticket)?).context("cannot reach the job's steward")?
+            }
             Some(Role::Survey { .. }) => {
                 let mut bytes = wire::greeting().into_bytes();
                 frame::encode(&Survey::take(true), &mut bytes)?;
@@ -43,4 +51,8 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn papers(ticket: &Path) -> anyhow::Result<Papers> {
+    Papers::of(ticket).context("a pilot is submitted by `sweepstake run`, not by hand")
 }

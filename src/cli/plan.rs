@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::pools::pools;
+use super::pools::pools_to_run;
 use super::target::{Choices, Loaded, StepKeys, Target};
 use crate::engine::Briefing;
 use crate::facts::{Demand, Share, Task};
@@ -58,7 +58,7 @@ impl Args {
 }
 
 fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Result<()> {
-    let (space, pools, mut sweep) = (&loaded.space, pools(loaded)?, loaded.open()?);
+    let (space, pools, mut sweep) = (&loaded.space, pools_to_run(loaded)?, loaded.open()?);
     super::run::check_inputs(&mut sweep, selection, None)?;
     let counts = counts(&sweep, selection);
     let rows = space.steps().iter().zip(&counts).map(|(step, counts)| {

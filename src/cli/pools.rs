@@ -6,10 +6,26 @@ use anyhow::{Result, bail};
 
 use super::target::Loaded;
 use crate::report::words::some_of;
-use crate::resource::{self, Pool};
+use crate::resource::{self, Pool, Purpose};
 use crate::spec::{PoolSpec, Source, load_resources};
 
+/// For a command that runs nothing.
 pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
+    choose(loaded, Purpose::Looking)
+}
+
+/// A request that Slurm would never grant is an error.
+pub fn pools_to_run(loaded: &Loaded) -> Result<Vec<Pool>> {
+    choose(loaded, Purpose::Running)
+}
+
+/// With no `specs`, the Slurm job that this process is in, or else this machine.
+pub fn of(purpose: Purpose, specs: Option<&[PoolSpec]>, jobs: Option<u32>, wants_gpus: bool) -> Result<Vec<Pool>> {
+    let job = if specs.is_none() { resource::allocation(jobs, wants_gpus)? } else { None };
+    Ok(job.map_or_else(|| resource::pools_for(purpose, specs, jobs, wants_gpus), Ok)?)
+}
+
+fn choose(loaded: &Loaded, purpose: Purpose) -> Result<Vec<Pool>> {
     let (mut specs, options) = (specs(Some(loaded))?, &loaded.recorded.options);
     let wants_gpus = loaded.space.steps().iter().any(|step| step.uses_gpus);
     if let Some(specs) = specs.as_mut().filter(|_| !options.on.is_empty()) {
@@ -17,10 +33,10 @@ pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {
         refuse_unknown(options.on.iter().map(|name| group_of(name)), &names)?;
         specs.retain(|spec| options.on.iter().any(|name| group_of(name) == spec.name));
     }
-    let mut pools = resource::pools(specs.as_deref(), options.jobs, wants_gpus)?;
+    let mut pools = of(purpose, specs.as_deref(), options.jobs, wants_gpus)?;
     let names: Vec<String> = pools.iter().map(|pool| pool.name.clone()).collect();
     refuse_unknown(options.on.iter().map(String::as_str).filter(|name| specs.is_none() || name.contains('/')), &names)?;
-    let is_chosen = |pool: &Pool| options.on.iter().any(|name| *name == pool.name || name == group_of(&pool.name));
+    let is_chosen = |pool: &Pool| options.on.iter().any(|name| *name == pool.name || name == pool.entry());
     pools.retain(|pool| options.on.is_empty() || is_chosen(pool));
     Ok(pools)
 }

@@ -8,12 +8,14 @@ use serde::Serialize;
 
 use super::pools::specs;
 use super::target::Target;
+use crate::engine::Queues;
+use crate::facts::{Allocation, Wait};
 use crate::knowledge::{Knowledge, Tally};
 use crate::report::console::say;
 use crate::report::grid::grid;
 use crate::report::words::{bytes, count, duration, printable};
-use crate::resource::{self, Pool, Sighting, Survey, unix_now};
-use crate::spec::{Source, load_resources};
+use crate::resource::{self, Pool, Purpose, Sighting, Slot, Survey, unix_now};
+use crate::spec::{PoolSpec, Source, load_resources};
 
 /// Contact each resource, and list what it has and how it has done. Exits 1 if a host cannot be reached.
 #[derive(clap::Args)]
@@ -32,7 +34,7 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Row {
     name: String,
     host: String,
@@ -48,21 +50,35 @@ struct Row {
     done: u64,
     failed: u64,
     age_seconds: Option<f64>,
+    /// The figures above are then the most for each job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slurm: Option<Jobs>,
+}
+
+#[derive(Serialize)]
+struct Jobs {
+    partition: String,
+    max: u32,
+    /// `None` where there is no limit.
+    longest_seconds: Option<f64>,
+    /// What the largest job would wait if it were submitted now.
+    wait_seconds: Wait,
 }
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let loaded = self.target.is_named().then(|| self.target.read()).transpose()?;
-        let specs = match &self.resources {
+        let mut specs = match &self.resources {
             Some(file) => Some(load_resources(&Source::read(file)?)?),
             None => specs(loaded.as_ref())?,
         };
         let folder = loaded.map_or_else(std::env::current_dir, |loaded| Ok(loaded.recorded.folder))?;
-        let pools = resource::pools(specs.as_deref(), None, true)?;
+        let queues: Vec<_> = specs.iter_mut().flat_map(|all| all.extract_if(.., |spec| spec.slurm.is_some())).collect();
+        let pools = super::pools::of(Purpose::Looking, specs.as_deref(), None, true)?;
         let (here, tallies) = (Survey::take(false), tallies());
         let answers = if self.cached { vec![None; pools.len()] } else { contact(&pools, &folder)? };
-        let rows: Vec<Row> =
-            pools.iter().zip(answers).map(|(pool, answer)| row(pool, answer, here, &tallies)).collect();
+        let rows = pools.iter().zip(answers).map(|(pool, answer)| row(pool, answer, here, &tallies));
+        let rows: Vec<Row> = rows.chain(queues.iter().map(|spec| slurm_row(spec, self.cached, &tallies))).collect();
         super::print(if self.json { serde_json::to_string_pretty(&rows)? + "\n" } else { table(&rows) })?;
         let all_answer = rows.iter().all(|row| row.why_not.is_none());
         Ok(if all_answer { ExitCode::SUCCESS } else { ExitCode::from(super::SOME_FAILED) })
@@ -118,6 +134,42 @@ fn row(pool: &Pool, answer: Answer, here: Survey, tallies: &[Tally]) -> Row {
         done: record().map(|tally| tally.won).fold(0, u64::saturating_add),
         failed: record().map(|tally| tally.failed).fold(0, u64::saturating_add),
         age_seconds: sighting.map(|sighting| (unix_now() - sighting.at).max(0.0).floor()),
+        slurm: None,
+    }
+}
+
+fn slurm_row(spec: &PoolSpec, is_cached: bool, tallies: &[Tally]) -> Row {
+    let record = || tallies.iter().filter(|tally| tally.resource.split('/').next() == Some(&spec.name));
+    let row = Row {
+        name: spec.name.clone(),
+        cores: spec.cores,
+        memory_bytes: spec.memory,
+        gpus: spec.gpus,
+        done: record().map(|tally| tally.won).fold(0, u64::saturating_add),
+        failed: record().map(|tally| tally.failed).fold(0, u64::saturating_add),
+        ..Row::default()
+    };
+    let pools = match (!is_cached).then(|| resource::pools(Some(std::slice::from_ref(spec)), None, true)) {
+        None => return row,
+        Some(Err(error)) => return Row { reachable: Some(false), why_not: Some(error.to_string()), ..row },
+        Some(Ok(pools)) => pools,
+    };
+    let Some(Pool { host, capacity, slot: Some(Slot { queue, .. }), .. }) = pools.first() else { return row };
+    let largest = Allocation { share: *capacity, seconds: queue.longest };
+    Row {
+        host: host.clone(),
+        reachable: Some(true),
+        cores: Some(capacity.cores),
+        memory_bytes: Some(capacity.memory),
+        gpus: Some(capacity.gpus),
+        age_seconds: Some(0.0),
+        slurm: Some(Jobs {
+            partition: queue.partition.clone(),
+            max: queue.spec.max,
+            longest_seconds: queue.longest.is_finite().then_some(queue.longest),
+            wait_seconds: Queues::default().wait(queue, None, largest),
+        }),
+        ..row
     }
 }
 
@@ -140,5 +192,12 @@ fn table(rows: &[Row]) -> String {
     };
     let heading = ["resource", "state", "cores", "memory", "GPUs", "load", "speed", "record", "seen"];
     let reasons = rows.iter().filter_map(|row| Some(format!("\n{}: {}\n", row.name, printable(row.why_not.as_ref()?))));
-    grid(&heading, rows.iter().map(cells)) + &reasons.collect::<String>()
+    let queues = rows.iter().filter_map(|row| {
+        let Jobs { partition, max, longest_seconds, wait_seconds: Wait { median, bound } } = row.slurm.as_ref()?;
+        let longest = longest_seconds.map_or("any length".into(), |seconds| duration(seconds) + " at most");
+        let (jobs, median, bound) = (count((*max).into(), "Slurm job"), duration(*median), duration(*bound));
+        let wait = format!("the largest would wait about {median}, and seldom over {bound}");
+        Some(format!("\n{}: up to {jobs} in partition {partition}, of {longest}; {wait}\n", row.name))
+    });
+    grid(&heading, rows.iter().map(cells)) + &queues.chain(reasons).collect::<String>()
 }

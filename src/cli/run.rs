@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::pools::pools;
+use super::pools::pools_to_run;
 use super::stale::{self, Stale};
 use super::target::{Choices, Loaded, StepKeys, Target};
 use super::{REFUSED, SOME_FAILED, detach, on_finish};
@@ -68,7 +68,7 @@ impl ResumeArgs {
         let Loaded { folder, recorded, space, outside } = &loaded;
         tracing::debug!(folder = ?folder.root(), steps = space.steps().len(), "loaded the spec");
         wait_until_free(folder)?;
-        let pools = pools(&loaded)?;
+        let pools = pools_to_run(&loaded)?;
         let selection = Selection::matching(space, recorded.options.only.as_deref())?.with_needs(space);
         if selection.is_empty() {
             bail!("no task matches --only");

@@ -11,6 +11,7 @@ use super::target::{Loaded, Target};
 use crate::engine::{Briefing, Halt, Inheritance, Run, begin};
 use crate::report::console::{Console, say};
 use crate::report::summary;
+use crate::resource::Papers;
 use crate::store::{Ledger, Letter, Machine, Process, Selection, Tenancy};
 
 /// How long a run that has let go of its sweep is given for its summary and `on_finish`.
@@ -53,7 +54,7 @@ impl Args {
     /// The attempts of a killed run go on on other hosts.
     fn end_what_is_left(&self) -> Result<ExitCode> {
         let folder = self.target.folder()?;
-        if !Ledger::read(&folder)?.has_outstanding() {
+        if !Ledger::read(&folder)?.has_outstanding() && Papers::left_in(folder.root(), folder.placed_id()).is_empty() {
             say("this sweep is not running");
             return Ok(ExitCode::SUCCESS);
         }
@@ -69,7 +70,7 @@ impl Args {
             return Err(error.into());
         }
         let left = summary::outstanding(&mut loaded.open()?)?;
-        say(left.as_deref().unwrap_or("stopped the attempts that were left on other hosts"));
+        say(left.as_deref().unwrap_or("stopped what was left on other hosts"));
         Ok(ExitCode::from(if left.is_some() { super::SOME_FAILED } else { 0 }))
     }
 }

@@ -5,20 +5,21 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::driver::Engine;
 use super::flight::Flight;
 use super::news::News;
+use super::pilots::{Left, left_behind};
 use crate::facts::{ResourceId, Seconds};
 use crate::protocol::Request;
 use crate::resource::{Pool, Tenure};
 use crate::spec::Route;
 use crate::store::{Custody, Folder, Outstanding, Record, Result, Sweep};
 
-/// Each attempt with its resource in this run, if it is to be adopted.
+/// Each attempt with its resource in this run, if it is to be adopted; and the pilot jobs.
 #[derive(Default)]
-pub struct Inheritance(pub(super) Vec<(Outstanding, Option<ResourceId>)>);
+pub struct Inheritance(pub(super) Vec<(Outstanding, Option<ResourceId>)>, Vec<Left>);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{task} may still be running on {resource}, and its step is not pure. To collect it, run with that resource as it \
-     was (name, host and scratch) from where the sweep was; or wait {wait} for its lease to run out"
+     was (name, host and scratch) from where the sweep was; or end it with `sweepstake stop`; or wait {wait} for its lease to run out"
 )]
 pub struct StillRunning {
     task: String,
@@ -28,6 +29,12 @@ pub struct StillRunning {
 
 /// Only the steward that was given an attempt can tell what became of it. `None` on this machine.
 pub(super) fn steward(pool: &Pool, folder: &Folder) -> Option<u64> {
+    if let Some(slot) = &pool.slot {
+        return Some(xxh3_64_with_seed(
+            format!("{} in job {}", slot.queue.name, slot.index).as_bytes(),
+            folder.placed_id(),
+        ));
+    }
     let remote = &pool.reach.as_ref()?.remote;
     let (Route::Via(way) | Route::Ssh { hosts: way, .. }) = &remote.route;
     let words = [&pool.name].into_iter().chain(way).chain(&remote.scratch);
@@ -41,7 +48,8 @@ impl Inheritance {
             let resource = holder.filter(|_| left.is_wanted).map(|index| ResourceId(index as u32));
             (left, resource)
         };
-        Ok(Inheritance(sweep.outstanding()?.into_iter().map(|left| place(left, &sweep.folder)).collect()))
+        let attempts = sweep.outstanding()?.into_iter().map(|left| place(left, &sweep.folder)).collect();
+        Ok(Inheritance(attempts, left_behind(&sweep.folder, pools)))
     }
 
     /// Refuses a run that could start a task which is running still, out of its sight.
@@ -63,6 +71,11 @@ impl Inheritance {
             sweep_id: sweep.folder.placed_id(),
             outstanding: there().map(|left| left.start.attempt).collect(),
             last_contact: there().map(|left| left.last_contact).max(),
+            pilot: self
+                .1
+                .iter()
+                .find(|(.., on)| *on == Some(resource))
+                .map(|(papers, ticket, _)| (papers.clone(), ticket.clone())),
         }
     }
 }
@@ -98,5 +111,6 @@ impl Engine {
             let flight = Flight { is_obsolete: !is_current, is_unsure: !is_current, ..Flight::new(start, ordinal) };
             self.flights.insert(attempt, flight);
         }
+        self.adopt_pilots(inheritance.1);
     }
 }

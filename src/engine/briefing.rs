@@ -2,10 +2,11 @@
 
 use super::adopt::Inheritance;
 use super::experience::Experience;
+use super::pilots::{Queues, resource_plan};
 use crate::behaviour::Feature;
-use crate::facts::{Demand, ResourceId, Share, Span, Task};
+use crate::facts::{Allocation, Demand, ResourceId, Share, Span, Task, Wait};
 use crate::resource::Pool;
-use crate::scheduler::{HeadStart, ResourcePlan, Saving, Scheduler, Setup, StepPlan, Workload};
+use crate::scheduler::{HeadStart, Saving, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
 use crate::spec::Checkpointing;
 use crate::staging::SMALLEST_WEIGHED;
@@ -21,6 +22,7 @@ const MOST_FILES_WEIGHED: usize = 256;
 pub struct Tasks {
     pub sweep: Sweep,
     pub pools: Vec<Pool>,
+    pub(super) queues: Queues,
     /// By resource: what `requires` sees.
     attributes: Vec<Vec<(String, String)>>,
 }
@@ -52,15 +54,7 @@ impl Briefing {
         let mut scheduler = Scheduler::new(Setup {
             steps,
             links: space.links().to_vec(),
-            resources: tasks
-                .pools
-                .iter()
-                .map(|pool| ResourcePlan {
-                    capacity: pool.capacity,
-                    remote: pool.reach.is_some(),
-                    ..ResourcePlan::default()
-                })
-                .collect(),
+            resources: tasks.pools.iter().map(|pool| resource_plan(&tasks.pools, pool)).collect(),
             policy: space.spec().policy.clone(),
             keep_going,
             first_attempt: tasks.sweep.ledger.next_attempt(),
@@ -137,7 +131,7 @@ fn attributes(pool: &Pool) -> Vec<(String, String)> {
 
 impl Tasks {
     pub fn new(sweep: Sweep, pools: Vec<Pool>) -> Tasks {
-        Tasks { sweep, attributes: pools.iter().map(attributes).collect(), pools }
+        Tasks { sweep, attributes: pools.iter().map(attributes).collect(), pools, queues: Queues::default() }
     }
 
     pub fn resource_names(&self) -> Vec<String> {
@@ -185,6 +179,10 @@ impl Workload for Tasks {
     fn head_start(&mut self, task: Task) -> Option<HeadStart> {
         let Checkpoint { work, progress, bytes, .. } = self.sweep.checkpoint(task)?;
         Some(HeadStart { seconds: work.usage.seconds, progress, bytes })
+    }
+
+    fn wait(&mut self, resource: ResourceId, allocation: Allocation) -> Wait {
+        self.queue_wait(resource, None, allocation)
     }
 
     // An error in these two comes up again when the task is launched, and fails it there with the reason.

@@ -159,6 +159,11 @@ impl Draft {
         let name = name.map_or_else(only, Ok)?;
         for resource in self.find(&name)? {
             let pool = &mut self.pools[resource.index()];
+            if pool.slot.is_some() {
+                return Err(format!(
+                    "`{name}` is made of Slurm jobs, whose size cannot change; `drain` gives them back"
+                ));
+            }
             pool.capacity = Share { cores, ..pool.capacity };
             pool.reach.iter_mut().for_each(|reach| reach.cores = Some(cores));
         }

@@ -290,7 +290,7 @@ impl Engine {
         let margin = self.due.map(|due| due - at);
         self.record(None, &Record::Closed { at, seconds_saved_by_replicas: gains.saved_seconds });
 
-        let Engine { keeper, mut journal, tasks: Tasks { sweep, .. }, mut halt, experience, .. } = self;
+        let Engine { keeper, mut journal, tasks: Tasks { sweep, queues, .. }, mut halt, experience, .. } = self;
         let _claim = tokio::task::spawn_blocking(|| keeper.finish()).await;
         let late_failure = std::iter::from_fn(|| chores.try_recv().ok()).find_map(|chore| match chore {
             Chore::Failed(error) => Some(error),
@@ -299,7 +299,12 @@ impl Engine {
         if let Some(error) = journal.sync().err().or(late_failure) {
             halt = Some(Halt::Error(error));
         }
-        for trouble in experience.finish().into_iter().filter(|trouble| !self.warned.contains(trouble)) {
+        for trouble in experience
+            .finish()
+            .into_iter()
+            .chain(queues.finish().await)
+            .filter(|trouble| !self.warned.contains(trouble))
+        {
             let _ = self.news.send(News::Warning(trouble));
         }
         sweep.save_caches();

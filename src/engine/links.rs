@@ -43,8 +43,14 @@ impl Link {
             pack: sweep.folder.pack(run, id),
             steps: steps.collect(),
         };
-        let connection = Connection::open(id, pool, settings, tenure, inbox.clone()).map_err(std::io::Error::other);
-        let lease = pool.reach.as_ref().map(|reach| reach.remote.lease);
+        let connection = match &pool.slot {
+            Some(slot) => {
+                Ok(Connection::berth(id, slot, settings, tenure, tasks.queues.cluster(id, inbox), inbox.clone()))
+            }
+            None => Connection::open(id, pool, settings, tenure, inbox.clone()).map_err(std::io::Error::other),
+        };
+        // A pilot's attempts may go on for as long as its job, whose length is not known yet.
+        let lease = pool.reach.as_ref().map(|reach| reach.remote.lease).or(pool.slot.as_ref().map(|_| 0.0));
         let connection = connection.at("run", sweep.folder.root())?;
         Ok(Link {
             connection,
@@ -72,6 +78,19 @@ impl Engine {
                 return self.scheduler.handle(now, Event::Traffic { resource, bytes_per_second, held, evicted });
             }
             Arrival::Up(site) => self.welcome(resource, site),
+            Arrival::Queue(listing) => return self.tasks.queues.observe(&listing),
+            Arrival::Closing(at) => return self.hear_closing(resource, at),
+            Arrival::Barred(why) => return self.bar(resource, why),
+            Arrival::Queued { job: Some(job), allocation } => {
+                return self.hear_queued(resource, Some(&job), allocation);
+            }
+            Arrival::Queued { job: None, allocation } => self.hear_queued(resource, None, allocation),
+            Arrival::Vacated(why) => self.vacate(resource, why),
+            // Most often its job has ended, which Slurm is about to confirm.
+            Arrival::Silent(_) if self.tasks.pools[resource.index()].slot.is_some() => {
+                self.links[resource.index()].is_heard = false;
+                self.scheduler.handle(now, Event::Silent(resource));
+            }
             Arrival::Silent(why) => {
                 let there = self.flights.values().filter(|flight| flight.start.resource == resource);
                 let lease = there.filter_map(|flight| self.custody(flight.start.place, resource)?.lease).next();
@@ -86,18 +105,21 @@ impl Engine {
                 self.links[resource.index()].is_missed &= !has_attempts;
                 let was_heard = self.links[resource.index()].is_heard;
                 self.miss(resource, if has_attempts || was_heard { "is lost" } else { "cannot be reached" }, &why);
-                let unstarted = self
-                    .flights
-                    .values()
-                    .filter(|flight| flight.start.resource == resource && flight.started.is_none());
-                let unstarted: Vec<AttemptId> = unstarted.map(|flight| flight.start.attempt).collect();
-                unstarted.into_iter().for_each(|attempt| self.withdraw(attempt));
-                self.scheduler.handle(now, Event::ResourceDown(resource));
+                self.give_up_on(resource);
             }
         }
         if self.halt.is_none() {
             self.record_state(resource);
         }
+    }
+
+    /// Nothing runs there any more.
+    pub(super) fn give_up_on(&mut self, resource: ResourceId) {
+        let unstarted =
+            self.flights.values().filter(|flight| flight.start.resource == resource && flight.started.is_none());
+        let unstarted: Vec<AttemptId> = unstarted.map(|flight| flight.start.attempt).collect();
+        unstarted.into_iter().for_each(|attempt| self.withdraw(attempt));
+        self.scheduler.handle(self.now(), Event::ResourceDown(resource));
     }
 
     /// `None` on this machine.
@@ -115,10 +137,22 @@ impl Engine {
 
     fn welcome(&mut self, resource: ResourceId, Site { capacity, prefix }: Site) {
         let now = self.now();
-        self.tasks.resize(resource, capacity);
+        let pool = &mut self.tasks.pools[resource.index()];
+        let has_changed = pool.slot.is_some() || pool.capacity != capacity;
+        match pool.slot {
+            // To `requires`, all the jobs of an entry are alike.
+            Some(_) => pool.capacity = capacity,
+            None => self.tasks.resize(resource, capacity),
+        }
+        if has_changed {
+            self.record_layout(resource);
+        }
         self.scheduler.handle(now, Event::Resized(resource, capacity));
         if prefix.is_some() {
             self.scheduler.handle(now, Event::Mirrored(resource));
+        }
+        if let Some(at) = self.tasks.pools[resource.index()].node.as_ref().and_then(|node| node.closes_at) {
+            self.hear_closing(resource, at);
         }
         self.scheduler.handle(now, Event::ResourceUp(resource));
         let link = &mut self.links[resource.index()];

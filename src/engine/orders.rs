@@ -55,7 +55,8 @@ impl Engine {
                 };
                 return !self.launch(start);
             }
-            Order::Acquire(..) | Order::Release(_) => {}
+            Order::Acquire(resource, allocation) => self.links[resource.index()].connection.acquire(allocation),
+            Order::Release(resource) => self.links[resource.index()].connection.release(),
             Order::Conclude { attempt, outcome } => return self.conclude(attempt, outcome),
             Order::Recall(attempt) => self.ask(attempt, &Request::Recall(attempt)),
             Order::Stop(attempt) => self.ask(attempt, &Request::Stop(attempt)),

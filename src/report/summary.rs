@@ -17,9 +17,13 @@ const NOTICEABLE: f64 = 0.05;
 
 /// "good (4 cores), bad (2 cores)".
 pub fn pools(pools: &[Pool]) -> String {
-    super::words::some_of(pools.iter().map(|pool| {
+    let follows = |before: &Pool, pool: &Pool| pool.slot.is_some() && before.entry() == pool.entry();
+    super::words::some_of(pools.chunk_by(follows).map(|alike| {
+        let pool = &alike[0];
+        let jobs = pool.slot.as_ref().map(|_| format!("up to {} of ", count(alike.len() as u64, "Slurm job")));
+        let (name, jobs) = (if alike.len() > 1 { pool.entry() } else { &pool.name }, jobs.unwrap_or_default());
         let gpus = (pool.capacity.gpus > 0).then(|| format!(", {}", count(pool.capacity.gpus.into(), "GPU")));
-        format!("{} ({}{})", pool.name, count(pool.capacity.cores.into(), "core"), gpus.unwrap_or_default())
+        format!("{name} ({jobs}{}{})", count(pool.capacity.cores.into(), "core"), gpus.unwrap_or_default())
     }))
 }
 

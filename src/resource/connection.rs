@@ -1,14 +1,16 @@
 //! What the engine holds of a resource, on this machine or another.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use tokio::sync::mpsc;
 
 use super::child::ChildAgent;
 use super::remote::{Order, Remote};
-use super::{Error, Freight, Pool};
-use crate::facts::{AttemptId, ResourceId, Share};
+use super::slurm::Berth;
+use super::{Cluster, Error, Freight, Listing, Papers, Pool, Slot, Ticket};
+use crate::facts::{Allocation, AttemptId, ResourceId, Share};
 use crate::host::process::Pid;
 use crate::protocol::{Launch, Report, Request, Settings};
 
@@ -31,6 +33,19 @@ pub enum Arrival {
         held: Vec<[u8; 16]>,
         evicted: Vec<[u8; 16]>,
     },
+    /// Its pilot is waiting, with this id once Slurm has shown it in the queue.
+    Queued {
+        job: Option<String>,
+        allocation: Allocation,
+    },
+    /// When its job will be ended. Comes before `Up`, and again if it changes.
+    Closing(Instant),
+    /// It has no pilot any more, and none of its attempts is running. With what the user should know of that.
+    Vacated(Option<String>),
+    /// Its entry gets no more pilots, and why if that is known here.
+    Barred(Option<String>),
+    /// Everybody's jobs. It concerns no resource in particular.
+    Queue(Arc<Listing>),
 }
 
 /// What a resource turned out to be.
@@ -49,6 +64,7 @@ pub struct Tenure {
     pub outstanding: Vec<AttemptId>,
     /// No earlier run can have spoken to the host after this. `None` stands for now.
     pub last_contact: Option<SystemTime>,
+    pub pilot: Option<(Papers, Ticket)>,
 }
 
 pub type Inbox = mpsc::Sender<(ResourceId, Arrival)>;
@@ -63,11 +79,37 @@ enum Kind {
 impl Connection {
     /// Never waits: the resource announces itself in `inbox`. Must be called within a tokio runtime.
     pub fn open(id: ResourceId, pool: &Pool, settings: Settings, tenure: Tenure, inbox: Inbox) -> Result<Self, Error> {
-        let program = super::own_program();
+        let (program, launcher) = (super::own_program(), pool.node.as_ref().map_or(&[][..], |node| &node.launcher));
         Ok(Connection(match &pool.reach {
-            None => Kind::Local(ChildAgent::start(&program, id, settings, inbox)?),
+            None => Kind::Local(ChildAgent::start(launcher, id, settings, inbox)?),
             Some(reach) => Kind::Remote(Remote::start(&program, id, reach, settings, tenure, inbox)),
         }))
+    }
+
+    /// Like [`Connection::open`], but nothing happens until a pilot is acquired, unless an earlier run left one.
+    pub fn berth(
+        id: ResourceId,
+        slot: &Slot,
+        settings: Settings,
+        tenure: Tenure,
+        cluster: Arc<Cluster>,
+        inbox: Inbox,
+    ) -> Self {
+        let (place, past) = ((id, slot.clone(), settings), (cluster, tenure));
+        Connection(Kind::Remote(Remote::spawn(|orders| Berth::keep(place, past, orders, inbox))))
+    }
+
+    /// Each is answered in the end by one [`Arrival::Vacated`].
+    pub fn acquire(&mut self, allocation: Allocation) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.order(Order::Acquire(allocation));
+        }
+    }
+
+    pub fn release(&mut self) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.order(Order::Release);
+        }
     }
 
     /// The process id of an agent on this machine.

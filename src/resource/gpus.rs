@@ -20,7 +20,7 @@ pub fn find() -> Option<Vec<String>> {
 }
 
 /// As for CUDA, the list ends at `-1`. `NoDevFiles` is Slurm's word for none.
-fn ids_in(list: &str) -> Vec<String> {
+pub(super) fn ids_in(list: &str) -> Vec<String> {
     let mut ids = Vec::new();
     for id in list.split([',', '\n']).map(str::trim).take_while(|id| !["", "-1", "NoDevFiles"].contains(id)) {
         if !ids.iter().any(|earlier| earlier == id) {

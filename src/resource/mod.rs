@@ -6,6 +6,7 @@ mod connection;
 mod gpus;
 mod pool;
 mod remote;
+mod slurm;
 mod survey;
 pub mod wire;
 
@@ -13,8 +14,9 @@ use std::path::PathBuf;
 
 pub use child::ChildAgent;
 pub use connection::{Arrival, Connection, Inbox, Site, Tenure};
-pub use pool::{Pool, Reach, pools};
+pub use pool::{Pool, Purpose, Reach, pools, pools_for};
 pub use remote::{Unreachable, survey};
+pub use slurm::{Cluster, Grant, Listing, Node, Papers, Queue, Slot, Ticket, allocation};
 pub use survey::{Sighting, Survey};
 
 pub use crate::staging::Freight;
@@ -29,6 +31,13 @@ pub fn own_program() -> PathBuf {
     std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
 }
 
+/// The word as `sh` must be given it.
+fn shell_quoted(word: &str) -> String {
+    let is_plain =
+        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("-j must be at least 1")]
@@ -39,6 +48,10 @@ pub enum Error {
     TooFewGpus { pool: String, wanted: u32, left: usize },
     #[error("resources `{first}` and `{second}` both list GPU `{id}` in CUDA_VISIBLE_DEVICES; give it to one of them")]
     SharedGpu { first: String, second: String, id: String },
+    #[error("resource `{resource}` cannot be used: {why}")]
+    Slurm { resource: String, why: String },
+    #[error("cannot tell what Slurm job {job} has ({why}); name the `resources` to use")]
+    Allocation { job: String, why: String },
     #[error("cannot start the agent of resource `{resource}`: {cause}")]
     Agent { resource: String, cause: std::io::Error },
 }

@@ -1,6 +1,8 @@
 //! Resources with their figures settled, as far as that needs no network.
 
-use super::{Error, Sighting, gpus};
+use std::sync::Arc;
+
+use super::{Cluster, Error, Node, Queue, Sighting, Slot, gpus};
 use crate::facts::Share;
 use crate::host::limits;
 use crate::spec::{PoolSpec, RemoteSpec, Route};
@@ -8,7 +10,7 @@ use crate::spec::{PoolSpec, RemoteSpec, Route};
 /// For a host that has never been reached.
 const GUESS: Share = Share { cores: 1, gpus: 0, memory: 1 << 40 };
 
-/// One place that runs attempts: a share of this machine, or one host.
+/// One place that runs attempts: a share of this machine, one host, or one Slurm job at a time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pool {
     pub name: String,
@@ -18,8 +20,28 @@ pub struct Pool {
     pub gpu_ids: Vec<String>,
     pub env: Vec<(String, String)>,
     pub attributes: Vec<(String, String)>,
-    /// `None` on this machine.
+    pub reserve: bool,
+    /// Set for a host.
     pub reach: Option<Reach>,
+    /// Set for a place that pilot jobs fill.
+    pub slot: Option<Slot>,
+    /// Set for a node of the Slurm job that this process is in.
+    pub node: Option<Node>,
+}
+
+impl Pool {
+    /// The entry of the spec that it comes from: `lab` for `lab/node1`.
+    pub fn entry(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// A request that Slurm would never grant is an error.
+    Running,
+    /// What Slurm does not tell is guessed.
+    Looking,
 }
 
 /// How to get to a host, and what the spec says of it.
@@ -33,10 +55,19 @@ pub struct Reach {
     pub want_gpus: bool,
 }
 
-/// One pool for each share of this machine and for each host. With no specs there is one, `local`.
+/// One pool for each share of this machine, each host and each Slurm job. With no specs there is one, `local`.
 ///
 /// `jobs` is `-j`. Looking for GPUs can take a second, so it is done only for `want_gpus` or a pool that asks for some.
 pub fn pools(specs: Option<&[PoolSpec]>, jobs: Option<u32>, want_gpus: bool) -> Result<Vec<Pool>, Error> {
+    pools_for(Purpose::Running, specs, jobs, want_gpus)
+}
+
+pub fn pools_for(
+    purpose: Purpose,
+    specs: Option<&[PoolSpec]>,
+    jobs: Option<u32>,
+    want_gpus: bool,
+) -> Result<Vec<Pool>, Error> {
     let whole_machine = [unsized_pool("local")];
     let specs = specs.unwrap_or(&whole_machine);
     match jobs {
@@ -46,17 +77,22 @@ pub fn pools(specs: Option<&[PoolSpec]>, jobs: Option<u32>, want_gpus: bool) -> 
         }
         _ => {}
     }
-    let here: Vec<PoolSpec> = specs.iter().filter(|spec| spec.remote.is_none()).cloned().collect();
+    let here: Vec<PoolSpec> =
+        specs.iter().filter(|spec| spec.remote.is_none() && spec.slurm.is_none()).cloned().collect();
     let mut hands = gpus::deal(&here, want_gpus && !here.is_empty(), gpus::find)?.into_iter();
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let (all_cores, all_memory) = (limits::cores(), limits::Memory::find().allowed());
     let mut pools = Vec::new();
     for spec in specs {
         let (name, env, attributes) = (spec.name.clone(), spec.env.clone(), spec.attributes.clone());
-        let (pool, cores) = (Pool { name, env, attributes, ..Pool::default() }, jobs.or(spec.cores));
+        let (pool, cores) =
+            (Pool { name, env, attributes, reserve: spec.reserve, ..Pool::default() }, jobs.or(spec.cores));
         if let Some(remote) = &spec.remote {
             let reach = Reach { remote: remote.clone(), cores, memory: spec.memory, gpus: spec.gpus, want_gpus };
             pools.extend(hosts(&pool, &reach));
+        } else if let Some(slurm) = &spec.slurm {
+            let queue = Queue::find(&PoolSpec { cores, ..spec.clone() }, slurm, want_gpus, purpose);
+            pools.extend(slots(&pool, queue.map_err(|why| Error::Slurm { resource: spec.name.clone(), why })?));
         } else {
             let gpu_ids = hands.next().unwrap_or_default();
             let (cores, memory) = (cores.unwrap_or(all_cores), spec.memory.unwrap_or(all_memory));
@@ -65,6 +101,17 @@ pub fn pools(specs: Option<&[PoolSpec]>, jobs: Option<u32>, want_gpus: bool) -> 
         }
     }
     Ok(pools)
+}
+
+fn slots(group: &Pool, queue: Queue) -> impl Iterator<Item = Pool> {
+    let (host, queue) = (format!("{}:{}", Cluster::name(), queue.partition), Arc::new(queue));
+    (0..queue.spec.max).map(move |index| Pool {
+        name: if queue.spec.max == 1 { group.name.clone() } else { format!("{}/{}", group.name, index + 1) },
+        host: host.clone(),
+        capacity: queue.capacity,
+        slot: Some(Slot { queue: queue.clone(), index }),
+        ..group.clone()
+    })
 }
 
 fn hosts(group: &Pool, reach: &Reach) -> Vec<Pool> {

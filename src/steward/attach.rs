@@ -1,27 +1,39 @@
 //! What a connection runs on the host: it finds or starts its steward, and relays stdin and stdout to it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use super::quarters::{LOG, Quarters, SOCKET};
-use crate::resource::own_program;
+use super::quarters::{Quarters, SOCKET};
+use crate::resource::{Papers, own_program};
 
 /// An earlier steward may be waiting for its attempts to die.
 const PATIENCE: Duration = Duration::from_secs(45);
+/// Slurm calls a job running before its script has begun.
+const JOB_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Returns when either side hangs up.
 pub fn attach(scratch: &Path, key: &str) -> io::Result<()> {
-    let (quarters, began) = (Quarters::new(scratch, key), Instant::now());
+    let quarters = Quarters::new(scratch, key);
+    converse(PATIENCE, || connect(&quarters, key))
+}
+
+/// Like [`attach`], in a pilot job, whose steward only Slurm starts.
+pub fn join(scratch: &Path, papers: &Papers) -> io::Result<()> {
+    let quarters = Quarters::of_job(scratch, papers)?;
+    converse(JOB_PATIENCE, || env::set_current_dir(&quarters.folder).and_then(|()| UnixStream::connect(SOCKET)))
+}
+
+fn converse(patience: Duration, connect: impl Fn() -> io::Result<UnixStream>) -> io::Result<()> {
+    let began = Instant::now();
     let socket = loop {
-        match connect(&quarters, key) {
-            Err(error) if is_passing(&error) && began.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(20)),
+        match connect() {
+            Err(error) if is_passing(&error) && began.elapsed() < patience => thread::sleep(Duration::from_millis(20)),
             outcome => break outcome?,
         }
     };
@@ -40,26 +52,11 @@ fn is_passing(error: &io::Error) -> bool {
 }
 
 fn connect(quarters: &Quarters, key: &str) -> io::Result<UnixStream> {
-    DirBuilder::new().recursive(true).mode(0o700).create(&quarters.folder)?;
-    // The whole path may be too long for a socket's address.
-    env::set_current_dir(&quarters.folder)?;
-    let log = File::options().append(true).create(true).open(LOG)?;
-    match log.try_lock() {
-        Err(fs::TryLockError::WouldBlock) => {}
-        Err(fs::TryLockError::Error(error)) => return Err(error),
-        // Its last holder has just moved the folder away.
-        Ok(()) if log.metadata()?.ino() != quarters.folder.join(LOG).metadata()?.ino() => {
-            return Err(ErrorKind::NotFound.into());
-        }
-        Ok(()) => {
-            let _ = fs::remove_file(SOCKET);
-            let listener = UnixListener::bind(SOCKET)?;
-            fs::set_permissions(SOCKET, Permissions::from_mode(0o600))?;
-            // The steward and its agents share the locked file as stderr, so no successor starts until all are gone.
-            let mut steward = Command::new(own_program());
-            steward.args(["agent", "steward", key]).arg(&quarters.scratch);
-            steward.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(log).spawn()?;
-        }
+    if let Some((log, listener)) = quarters.claim()? {
+        // The steward and its agents share the locked file as stderr, so no successor starts until all are gone.
+        let mut steward = Command::new(own_program());
+        steward.args(["agent", "steward", key]).arg(&quarters.scratch);
+        steward.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(log).spawn()?;
     }
     UnixStream::connect(SOCKET)
 }

@@ -21,6 +21,8 @@ pub struct Charge {
     pub offset: u64,
     /// For how many ticks its end, as one that was stopped, has waited for its log.
     pub ticks_waited: u32,
+    /// Its end has been written to the sweep folder.
+    pub is_bequeathed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::timeout;
 
+use crate::facts::Share;
 use crate::resource::wire::{FromSteward, HOPELESS, Hello, ToSteward, Wire, greeting};
 use crate::resource::{Pool, Survey, pools};
 use crate::spec::PoolSpec;
@@ -28,13 +29,15 @@ pub struct Caller {
     pub survey: Survey,
 }
 
-pub fn open(listener: UnixListener) -> UnboundedReceiver<Caller> {
+/// A Slurm job's `grant` is all that a caller can have.
+pub fn open(listener: UnixListener, grant: Option<Share>) -> UnboundedReceiver<Caller> {
     let ((sender, callers), runtime) = (mpsc::unbounded_channel(), Handle::current());
     thread::spawn(move || {
         for (number, socket) in (1..).zip(listener.incoming().map_while(Result::ok)) {
             let sender = sender.clone();
             runtime.spawn(async move {
-                if let Ok(Ok(caller)) = timeout(Duration::from_secs_f64(HOPELESS), answer(number, socket)).await {
+                if let Ok(Ok(caller)) = timeout(Duration::from_secs_f64(HOPELESS), answer(number, socket, grant)).await
+                {
                     let _ = sender.send(caller);
                 }
             });
@@ -43,7 +46,7 @@ pub fn open(listener: UnixListener) -> UnboundedReceiver<Caller> {
     callers
 }
 
-async fn answer(number: u64, mut socket: UnixStream) -> io::Result<Caller> {
+async fn answer(number: u64, mut socket: UnixStream, grant: Option<Share>) -> io::Result<Caller> {
     socket.write_all(greeting().as_bytes())?;
     // The types of a child's pipes serve for any descriptor, and so both ends have the same `Wire`.
     let reader = ChildStdout::from_std(process::ChildStdout::from(OwnedFd::from(socket.try_clone()?)))?;
@@ -54,6 +57,8 @@ async fn answer(number: u64, mut socket: UnixStream) -> io::Result<Caller> {
     }
     let ToSteward::Hello(hello) = messages.remove(0) else { return Err(io::ErrorKind::InvalidData.into()) };
     let Hello { resource: name, cores, memory, gpus, want_gpus, env, .. } = hello.clone();
+    let granted = |share: Share| (Some(share.cores), Some(share.memory), Some(share.gpus));
+    let (cores, memory, gpus) = grant.map_or((cores, memory, gpus), granted);
     let spec = PoolSpec { name, cores, memory, gpus, env, ..PoolSpec::default() };
     // Looking for GPUs can hang, and the lease must be kept meanwhile.
     let look = move || (pools(Some(&[spec]), None, want_gpus), Survey::take(want_gpus));

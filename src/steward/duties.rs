@@ -16,7 +16,7 @@ impl Steward {
     pub(super) fn admit(&mut self, caller: Caller) {
         let Caller { number, mut wire, hello, messages, pool, survey } = caller;
         // A connection that was given up can still deliver its `Hello` when the network heals.
-        if number < self.latest_caller {
+        if number < self.latest_caller || self.tenancy.as_ref().is_some_and(|tenancy| tenancy.is_evicted) {
             return;
         }
         self.hang_up();
@@ -56,7 +56,9 @@ impl Steward {
                         depot.receive(message);
                     }
                 }
-                ToSteward::Farewell if self.charges.are_worth_keeping() => return self.hang_up(),
+                ToSteward::Farewell if self.tenancy.is_none() && self.charges.are_worth_keeping() => {
+                    return self.hang_up();
+                }
                 ToSteward::Farewell => self.is_dismissed = true,
                 ToSteward::Hello(_) => {}
             }
@@ -124,9 +126,19 @@ impl Steward {
 
     pub(super) fn receive(&mut self, agent: ResourceId, arrival: Arrival) {
         match arrival {
-            Arrival::Reports(reports) => reports.into_iter().for_each(|report| self.report(report)),
+            Arrival::Reports(reports) => {
+                for report in reports {
+                    let report = match &mut self.tenancy {
+                        Some(tenancy) => tenancy.screen(report),
+                        None => Some(report),
+                    };
+                    report.into_iter().for_each(|report| self.report(report));
+                }
+            }
             Arrival::Closed(why) => {
-                for attempt in self.charges.unended(|charge| charge.agent == agent) {
+                let mut orphans = self.charges.unended(|charge| charge.agent == agent);
+                orphans.retain(|&attempt| !self.tenancy.as_ref().is_some_and(|tenancy| tenancy.holds(attempt)));
+                for attempt in orphans {
                     let has_begun = !self.charges.0[&attempt].is_waiting();
                     self.report(if has_begun { lost(attempt) } else { Report::Returned(attempt) });
                 }
@@ -139,7 +151,7 @@ impl Steward {
         }
     }
 
-    fn report(&mut self, report: Report) {
+    pub(super) fn report(&mut self, report: Report) {
         if self.charges.note(&report)
             && let Some(session) = &mut self.session
         {
@@ -169,7 +181,8 @@ impl Steward {
         let running = self.charges.0.values().filter(|charge| charge.is_running());
         self.own_load.add(running.map(|charge| charge.share.cores).sum(), TICK.as_secs_f64());
         let Some(session) = &mut self.session else {
-            self.is_dismissed = self.lease.is_abandoned(now, self.charges.are_worth_keeping());
+            self.is_dismissed =
+                self.tenancy.is_none() && self.lease.is_abandoned(now, self.charges.are_worth_keeping());
             return;
         };
         session.tick(&mut self.charges);

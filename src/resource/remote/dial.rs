@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::carrier::{Carrier, command_line};
 use crate::resource::wire::{MARKER, VERSION, Wire};
-use crate::resource::{Sighting, Survey, own_program};
+use crate::resource::{Sighting, Survey, own_program, shell_quoted};
 use crate::spec::RemoteSpec;
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
@@ -54,9 +54,17 @@ pub enum Unreachable {
     Protocol(String),
 }
 
-/// All that it takes to reach one host.
+/// All that it takes to reach one steward.
 #[derive(Clone)]
-pub struct Address {
+pub enum Address {
+    /// With the key that names the steward among those of the host.
+    Host(Host, String),
+    /// The whole command, where this program is there already.
+    Direct(Vec<String>),
+}
+
+#[derive(Clone)]
+pub struct Host {
     pub remote: RemoteSpec,
     /// What relative paths on this machine start from.
     pub folder: PathBuf,
@@ -66,7 +74,7 @@ pub struct Address {
 
 /// Asks a host what it has, and remembers the answer.
 pub async fn survey(remote: RemoteSpec, folder: PathBuf) -> Result<Sighting, Unreachable> {
-    let address = Address { remote, folder, program: own_program() };
+    let address = Host { remote, folder, program: own_program() };
     let (carrier, mut wire) = address.dial(&["survey"]).await?;
     loop {
         match timeout(LOGIN_PATIENCE, wire.exchange::<Survey>()).await {
@@ -79,6 +87,26 @@ pub async fn survey(remote: RemoteSpec, folder: PathBuf) -> Result<Sighting, Unr
 }
 
 impl Address {
+    /// Waits for the steward's greeting.
+    pub async fn dial(&self) -> Result<(Carrier, Wire), Unreachable> {
+        let words: Vec<&str> = match self {
+            Address::Host(host, key) => return host.dial(&["attach", key]).await,
+            Address::Direct(words) => words.iter().map(String::as_str).collect(),
+        };
+        let (carrier, stdout, stdin) =
+            Carrier::start(&words, Path::new("/")).map_err(|cause| Unreachable::Command(words[0].into(), cause))?;
+        let mut stdout = BufReader::new(stdout);
+        let line =
+            timeout(LOGIN_PATIENCE, next_line(&mut stdout)).await.map_err(|_| Unreachable::Mute(LOGIN_PATIENCE))?;
+        match line.as_deref().and_then(|line| line.strip_prefix("speaks ")) {
+            Some(VERSION) => Ok((carrier, Wire::new(stdout, stdin))),
+            Some(version) => Err(Unreachable::Protocol(version.into())),
+            None => Err(Unreachable::Ended(carrier.last_words().await)),
+        }
+    }
+}
+
+impl Host {
     /// Runs `sweepstake agent ARGUMENTS SCRATCH` on the host, and waits for its greeting.
     pub async fn dial(&self, arguments: &[&str]) -> Result<(Carrier, Wire), Unreachable> {
         let words = command_line(&self.remote.route);
@@ -122,9 +150,8 @@ impl Address {
     }
 
     fn script(&self, binary: &Binary, arguments: &[&str]) -> String {
-        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-        let scratch = quoted(self.remote.scratch.as_deref().unwrap_or_default());
-        let arguments: Vec<String> = arguments.iter().copied().map(quoted).collect();
+        let scratch = shell_quoted(self.remote.scratch.as_deref().unwrap_or_default());
+        let arguments: Vec<String> = arguments.iter().copied().map(shell_quoted).collect();
         let Binary { digest, size, .. } = binary;
         format!("sw_scratch={scratch} sw_digest={digest} sw_size={size}\nset -- {}\n{SCRIPT}", arguments.join(" "))
     }

@@ -61,6 +61,20 @@ impl Flights {
         self.all.values().any(|flight| !flight.landed)
     }
 
+    /// Whether the engine has yet to acknowledge an end.
+    pub fn any_landed(&self) -> bool {
+        self.all.values().any(|flight| flight.landed)
+    }
+
+    pub fn running(&self) -> usize {
+        self.all.values().filter(|flight| flight.started && !flight.landed).count()
+    }
+
+    /// Whether the piece of log that ends at this offset is still to be copied.
+    pub fn lacks(&self, attempt: AttemptId, offset: u64) -> bool {
+        self.all.get(&attempt).is_some_and(|flight| !flight.landed && flight.offset < offset)
+    }
+
     pub fn stopping(&self) -> impl Iterator<Item = AttemptId> {
         self.all.iter().filter(|(_, flight)| flight.stopping).map(|(attempt, _)| *attempt)
     }

@@ -18,9 +18,7 @@ const SOUND: Duration = Duration::from_secs(10);
 type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 pub struct Line {
-    address: Address,
-    /// Names the steward among those of the host.
-    key: String,
+    address: Option<Address>,
     state: State,
     pause: Duration,
 }
@@ -45,8 +43,13 @@ pub enum Event {
 }
 
 impl Line {
-    pub fn new(address: Address, key: String) -> Line {
-        let mut line = Line { address, key, state: State::Dead, pause: FIRST_PAUSE };
+    /// One that leads nowhere.
+    pub fn dead() -> Line {
+        Line { address: None, state: State::Dead, pause: FIRST_PAUSE }
+    }
+
+    pub fn new(address: Address) -> Line {
+        let mut line = Line { address: Some(address), ..Line::dead() };
         line.dial_after(Duration::ZERO);
         line
     }
@@ -88,10 +91,10 @@ impl Line {
     }
 
     fn dial_after(&mut self, pause: Duration) {
-        let (address, key) = (self.address.clone(), self.key.clone());
+        let Some(address) = self.address.clone() else { return };
         self.state = State::Dialling(Box::pin(async move {
             tokio::time::sleep(pause).await;
-            address.dial(&["attach", &key]).await
+            address.dial().await
         }));
     }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
 use super::Order;
-use super::dial::Address;
+use super::dial::{Address, Host};
 use super::flights::Flights;
 use super::line::{Event, Line};
 use crate::facts::{ResourceId, Share};
@@ -57,7 +57,9 @@ pub struct Link {
     /// Connections that the steward has turned down since an attempt last started.
     pub refusals: u32,
     pub shut_down_at: Option<Instant>,
+    pub is_pilot: bool,
     is_closing: bool,
+    ticks: Interval,
 }
 
 /// With time for the steward to act, and for clocks that run apart.
@@ -67,15 +69,29 @@ pub fn lease_with_margin(reach: &Reach) -> Duration {
 
 impl Link {
     pub fn new(program: &Path, reach: &Reach, settings: Settings, tenure: &Tenure) -> Link {
+        let key = format!("{:016x}-{:016x}", tenure.sweep_id, xxhash_rust::xxh3::xxh3_64(settings.resource.as_bytes()));
+        let host = Host { remote: reach.remote.clone(), folder: settings.folder.clone(), program: program.into() };
+        Link::over(Line::new(Address::Host(host, key)), false, reach, settings, tenure)
+    }
+
+    pub(super) fn over(line: Line, is_pilot: bool, reach: &Reach, settings: Settings, tenure: &Tenure) -> Link {
         let Settings { resource, folder, sweep_folder, pack, .. } = settings.clone();
-        let key = format!("{:016x}-{:016x}", tenure.sweep_id, xxhash_rust::xxh3::xxh3_64(resource.as_bytes()));
-        let address = Address { remote: reach.remote.clone(), folder: folder.clone(), program: program.into() };
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let away = tenure.last_contact.and_then(|moment| moment.elapsed().ok()).unwrap_or_default();
         Link {
-            line: Line::new(address, key),
+            line,
+            is_pilot,
+            ticks,
             stage: Stage::Unwelcomed,
             standing: Standing::Starting,
-            shipper: Shipper::new(Home { resource, folder, sweep_folder, always_mirror: reach.remote.mirror }),
+            shipper: Shipper::new(Home {
+                resource,
+                folder,
+                sweep_folder,
+                always_mirror: reach.remote.mirror,
+                is_shared: is_pilot,
+            }),
             flights: Flights::new(pack, &tenure.outstanding),
             arrivals: Vec::new(),
             quiet: 0.0,
@@ -90,35 +106,48 @@ impl Link {
     }
 
     pub async fn keep(mut self, id: ResourceId, mut orders: UnboundedReceiver<Vec<Order>>, inbox: Inbox) {
-        let mut ticks = interval(TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.is_over() {
             tokio::select! {
-                event = self.line.next() => self.hear(event),
+                () = self.wait() => {}
                 batch = orders.recv() => match batch {
                     Some(batch) => batch.into_iter().for_each(|order| self.obey(order)),
                     None => return,
                 },
-                out = self.shipper.next() => self.ship(out),
-                _ = ticks.tick() => self.tick(),
             }
-            while let Some(out) = self.shipper.try_next() {
-                self.ship(out);
-            }
-            for arrival in std::mem::take(&mut self.arrivals) {
+            for arrival in self.take_arrivals() {
                 let _ = inbox.send((id, arrival)).await;
             }
         }
-        if self.line.is_open() && self.quiet < SILENCE {
-            self.line.post(&ToSteward::Farewell);
-            let _ = timeout(FAREWELL_PATIENCE, async { while let Event::Heard(_) = self.line.next().await {} }).await;
-        }
+        self.bid_farewell().await;
         if !self.flights.any_in_the_air() {
             let _ = inbox.send((id, Arrival::Closed("it was dismissed".into()))).await;
         }
     }
 
-    fn is_over(&self) -> bool {
+    /// Deals with the next thing that happens. Safe to cancel.
+    pub async fn wait(&mut self) {
+        tokio::select! {
+            event = self.line.next() => self.hear(event),
+            out = self.shipper.next() => self.ship(out),
+            _ = self.ticks.tick() => self.tick(),
+        }
+    }
+
+    pub fn take_arrivals(&mut self) -> Vec<Arrival> {
+        while let Some(out) = self.shipper.try_next() {
+            self.ship(out);
+        }
+        std::mem::take(&mut self.arrivals)
+    }
+
+    pub async fn bid_farewell(&mut self) {
+        if self.line.is_open() && self.quiet < SILENCE {
+            self.line.post(&ToSteward::Farewell);
+            let _ = timeout(FAREWELL_PATIENCE, async { while let Event::Heard(_) = self.line.next().await {} }).await;
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
         let patience = if self.standing == Standing::Up { LAST_CALL.0 } else { LAST_CALL.1 };
         self.is_closing && (!self.flights.any_in_the_air() || self.since_shutdown() > patience)
     }
@@ -132,7 +161,7 @@ impl Link {
         self.since_shutdown() > LAST_CALL.0
     }
 
-    fn obey(&mut self, order: Order) {
+    pub fn obey(&mut self, order: Order) {
         match order {
             Order::Launch(launch, freight) => self.shipper.launch(launch, freight),
             Order::Prefetch(freight) => self.shipper.prefetch(freight),
@@ -142,6 +171,7 @@ impl Link {
                 self.flights.forget(attempt);
                 self.line.post(&ToSteward::Acknowledge(attempt));
             }
+            Order::Acquire(_) | Order::Release => {}
             Order::Close => self.is_closing = true,
         }
     }

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use super::line::Event;
 use super::link::{Link, Stage, Standing, lease_with_margin};
-use crate::facts::Share;
+use crate::facts::{AttemptId, Share};
+use crate::protocol::pack::Stream;
 use crate::protocol::{Report, Request, Settings};
 use crate::resource::wire::{FromSteward, Hello, ToSteward};
 use crate::resource::{Arrival, Reach, Sighting, Site, unix_now};
@@ -56,7 +57,9 @@ impl Link {
                 (self.stage, self.flights.skew) = (Stage::Welcomed(capacity), unix_now() - clock);
                 self.renew_lease(stamp);
                 self.shipper.connect(-self.flights.skew);
-                Sighting::note(&self.reach.remote.route, survey);
+                if !self.is_pilot {
+                    Sighting::note(&self.reach.remote.route, survey);
+                }
             }
             FromSteward::Refusal(why) => {
                 self.refusals += 1;
@@ -77,14 +80,18 @@ impl Link {
             }
             FromSteward::Log { attempt, pieces, offset } => {
                 self.line.post(&ToSteward::Credit(pieces.iter().map(|(_, data)| data.len()).sum()));
-                if let Err(error) = self.flights.copy_log(attempt, &pieces, offset) {
-                    let pack = self.settings.pack.display();
-                    self.tell(Report::Trouble(format!("output is being lost: cannot write {pack}: {error}")));
-                }
+                self.copy_log(attempt, &pieces, offset);
             }
             FromSteward::Files(message) => self.shipper.receive(message),
         }
         Ok(())
+    }
+
+    pub(super) fn copy_log(&mut self, attempt: AttemptId, pieces: &[(Stream, Vec<u8>)], offset: u64) {
+        if let Err(error) = self.flights.copy_log(attempt, pieces, offset) {
+            let pack = self.settings.pack.display();
+            self.tell(Report::Trouble(format!("output is being lost: cannot write {pack}: {error}")));
+        }
     }
 
     fn renew_lease(&mut self, stamp: f64) {

@@ -6,6 +6,7 @@ mod flights;
 mod line;
 mod link;
 mod listening;
+mod piloting;
 
 use std::path::Path;
 
@@ -13,9 +14,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 pub use dial::{Unreachable, survey};
+pub use link::Link;
 
 use super::{Inbox, Reach, Tenure};
-use crate::facts::{AttemptId, ResourceId};
+use crate::facts::{Allocation, AttemptId, ResourceId};
 use crate::protocol::{Launch, Request, Settings};
 use crate::staging::Freight;
 
@@ -24,6 +26,9 @@ pub enum Order {
     Request(Request),
     Prefetch(Freight),
     Acknowledge(AttemptId),
+    /// This and the next are only for a place that pilots fill.
+    Acquire(Allocation),
+    Release,
     Close,
 }
 
@@ -43,9 +48,15 @@ impl Remote {
         tenure: Tenure,
         inbox: Inbox,
     ) -> Self {
+        let link = Link::new(program, reach, settings, &tenure);
+        Remote::spawn(|orders| link.keep(id, orders, inbox))
+    }
+
+    pub fn spawn<Task: Future<Output = ()> + Send + 'static>(
+        serve: impl FnOnce(mpsc::UnboundedReceiver<Vec<Order>>) -> Task,
+    ) -> Self {
         let (orders, received) = mpsc::unbounded_channel();
-        let link = link::Link::new(program, reach, settings, &tenure);
-        Remote { unsent: Vec::new(), orders, task: tokio::spawn(link.keep(id, received, inbox)) }
+        Remote { unsent: Vec::new(), orders, task: tokio::spawn(serve(received)) }
     }
 
     pub fn order(&mut self, order: Order) {

@@ -27,6 +27,8 @@ pub struct Home {
     pub sweep_folder: PathBuf,
     /// Use a mirror even if the host sees those folders.
     pub always_mirror: bool,
+    /// The host is known to see them.
+    pub is_shared: bool,
 }
 
 #[derive(Debug)]

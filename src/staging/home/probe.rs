@@ -16,6 +16,9 @@ impl Probes {
         if home.always_mirror {
             return None;
         }
+        if home.is_shared {
+            return Some(Vec::new());
+        }
         // Seeing the sweep folder by its path through the spec's folder vouches for both.
         let apart = !home.sweep_folder.starts_with(&home.folder);
         for folder in [Some(&home.sweep_folder), apart.then_some(&home.folder)].into_iter().flatten() {

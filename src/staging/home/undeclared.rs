@@ -64,7 +64,13 @@ mod tests {
         let folder = place.path().to_owned();
         fs::create_dir(folder.join("models")).unwrap();
         ["job.sh", "a b.csv", "in.txt"].iter().for_each(|name| fs::write(folder.join(name), "").unwrap());
-        let home = Home { resource: "h".into(), sweep_folder: folder.join("s.sweep"), folder, always_mirror: false };
+        let home = Home {
+            resource: "h".into(),
+            sweep_folder: folder.join("s.sweep"),
+            folder,
+            always_mirror: false,
+            is_shared: false,
+        };
         let advise = |stderr: &str| advice(&home, Path::new("/m"), stderr, |path| path.ends_with("job.sh"));
         let root = home.folder.display();
         for (stderr, expected) in [

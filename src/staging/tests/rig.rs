@@ -42,7 +42,7 @@ impl Rig {
         let place = tempfile::tempdir().unwrap();
         let root = place.path().canonicalize().unwrap();
         let (folder, sweep_folder) = (root.join("project"), root.join("project/s.sweep"));
-        let mut home = Home { resource: "node".into(), folder, sweep_folder, always_mirror: true };
+        let mut home = Home { resource: "node".into(), folder, sweep_folder, always_mirror: true, is_shared: false };
         let mut premises = Premises { cache: root.join("cache"), mirror: root.join("mirror"), cache_bytes: None };
         adjust(&mut home, &mut premises);
         fs::create_dir_all(home.sweep_folder.join("work")).unwrap();
