@@ -22,7 +22,7 @@ mod signals;
 mod standing;
 mod switchboard;
 mod trace;
-pub mod waits;
+mod waits;
 
 pub use adopt::{Inheritance, StillRunning};
 pub use briefing::{Briefing, Tasks, step_plans};

@@ -1,6 +1,7 @@
 //! An agent that is a child of this process, and the pipes to it.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,7 +13,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use super::{Arrival, Error, Inbox, Site, aftermath, own_program};
+use super::{Arrival, Error, Inbox, Site, aftermath};
 use crate::facts::ResourceId;
 use crate::host::process::Pid;
 use crate::protocol::{Request, Settings, frame};
@@ -32,21 +33,32 @@ pub struct ChildAgent {
 }
 
 impl ChildAgent {
-    /// `launcher` is any words that go before the program's. Must be called within a tokio runtime.
-    pub fn start(launcher: &[String], id: ResourceId, settings: Settings, inbox: Inbox) -> Result<ChildAgent, Error> {
+    /// Must be called within a tokio runtime.
+    pub fn start(program: &Path, id: ResourceId, settings: Settings, inbox: Inbox) -> Result<ChildAgent, Error> {
+        ChildAgent::start_through(&[], program, id, settings, inbox)
+    }
+
+    /// `launcher` is the words that run a program on another machine, with our files and its stdin and stdout.
+    pub fn start_through(
+        launcher: &[String],
+        program: &Path,
+        id: ResourceId,
+        settings: Settings,
+        inbox: Inbox,
+    ) -> Result<ChildAgent, Error> {
         let (resource, site) = (settings.resource.clone(), Site { capacity: settings.capacity, prefix: None });
         let mut agent =
-            ChildAgent::spawn(launcher, id, site, inbox).map_err(|cause| Error::Agent { resource, cause })?;
+            ChildAgent::spawn(launcher, program, id, site, inbox).map_err(|cause| Error::Agent { resource, cause })?;
         agent.send(&Request::Configure(settings));
         agent.flush();
         Ok(agent)
     }
 
-    fn spawn(launcher: &[String], id: ResourceId, site: Site, inbox: Inbox) -> io::Result<ChildAgent> {
-        let mut command = Command::new(launcher.first().map_or_else(own_program, Into::into));
+    fn spawn(launcher: &[String], program: &Path, id: ResourceId, site: Site, inbox: Inbox) -> io::Result<ChildAgent> {
+        let mut command = Command::new(launcher.first().map_or(program, Path::new));
         if let [_, options @ ..] = launcher {
             // In a group of its own it is spared a Ctrl-C, which the engine needs it to pass on.
-            command.args(options).arg(own_program()).process_group(0);
+            command.args(options).arg(program).process_group(0);
         }
         let mut agent = command.arg("agent").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (Some(stdin), Some(stdout), Some(pid)) = (agent.stdin.take(), agent.stdout.take(), agent.id()) else {

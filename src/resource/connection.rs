@@ -81,7 +81,7 @@ impl Connection {
     pub fn open(id: ResourceId, pool: &Pool, settings: Settings, tenure: Tenure, inbox: Inbox) -> Result<Self, Error> {
         let (program, launcher) = (super::own_program(), pool.node.as_ref().map_or(&[][..], |node| &node.launcher));
         Ok(Connection(match &pool.reach {
-            None => Kind::Local(ChildAgent::start(launcher, id, settings, inbox)?),
+            None => Kind::Local(ChildAgent::start_through(launcher, &program, id, settings, inbox)?),
             Some(reach) => Kind::Remote(Remote::start(&program, id, reach, settings, tenure, inbox)),
         }))
     }

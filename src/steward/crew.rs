@@ -6,7 +6,7 @@ use super::charges::Charges;
 use super::quarters::Quarters;
 use crate::facts::{AttemptId, ResourceId, StepId};
 use crate::protocol::{Launch, Request, Settings};
-use crate::resource::{ChildAgent, Error, Inbox};
+use crate::resource::{ChildAgent, Error, Inbox, own_program};
 
 pub struct Crew {
     agents: FxHashMap<ResourceId, ChildAgent>,
@@ -29,7 +29,7 @@ impl Crew {
         if self.current.as_ref().is_none_or(|(id, current)| *current != with_pack(*id)) {
             self.hired += 1;
             let id = ResourceId(self.hired);
-            self.agents.insert(id, ChildAgent::start(&[], id, with_pack(id), self.inbox.clone())?);
+            self.agents.insert(id, ChildAgent::start(&own_program(), id, with_pack(id), self.inbox.clone())?);
             self.current = Some((id, with_pack(id)));
         }
         Ok(())
