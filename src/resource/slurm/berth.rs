@@ -7,7 +7,6 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep_until, timeout};
 
 use super::cluster::MOST_FAILURES;
-use super::listing::Job;
 use super::pilot::{Ending, Pilot};
 use super::watch::Urgency;
 use super::{Cluster, Papers, Refusal, Slot, Ticket, command};
@@ -122,8 +121,8 @@ impl Berth {
             Ending::Refused(why) => (Some(why.clone()), true),
             Ending::Hopeless(why) => (Some(format!("{job} was given up: {why}")), true),
             Ending::Gone(_) if pilot.given_up.is_some() => (pilot.given_up.clone().flatten(), !pilot.has_served),
-            Ending::Gone(last) => {
-                let state = last.as_ref().map_or("", Job::outcome);
+            Ending::Gone(state) => {
+                let state = state.as_str();
                 let is_fate = ["TIMEOUT", "PREEMPTED", "NODE_FAIL"].contains(&state);
                 let has_failed = !(is_fate || pilot.has_served || pilot.is_adopted);
                 let said = match pilot.papers.last_words() {

@@ -34,13 +34,18 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Cluster {
     /// As the site's accounting calls it. It blocks the first time.
-    pub fn name() -> &'static str {
-        static NAME: OnceLock<String> = OnceLock::new();
-        NAME.get_or_init(|| {
-            let settings = command::ask(&["scontrol", "show", "config"], "").unwrap_or_default();
+    pub fn find_name() -> Option<&'static str> {
+        static NAME: OnceLock<Option<String>> = OnceLock::new();
+        let name = NAME.get_or_init(|| {
+            let settings = command::ask(&["scontrol", "show", "config"], "").ok()?;
             let name = settings.lines().find_map(|line| line.strip_prefix("ClusterName")?.split_once('='));
-            name.map_or("slurm", |(_, name)| name.trim()).to_owned()
-        })
+            name.map(|(_, name)| name.trim().to_owned())
+        });
+        name.as_deref()
+    }
+
+    pub fn name() -> &'static str {
+        Cluster::find_name().unwrap_or("slurm")
     }
 
     /// Must be called within a tokio runtime. The queue's news goes to `inbox`, as from the resource `id`.

@@ -22,8 +22,8 @@ const WORRYING: Duration = Duration::from_secs(15);
 const GLANCES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(2));
 
 pub enum Ending {
-    /// Nothing of it runs any more, says Slurm. It is `None` if Slurm has forgotten it.
-    Gone(Option<Job>),
+    /// Nothing of it runs any more, says Slurm. With the state in which it ended, unless Slurm has forgotten it.
+    Gone(String),
     Dismissed,
     Hopeless(String),
     Refused(String),
@@ -201,7 +201,7 @@ impl Pilot {
             return Ok(());
         }
         self.cut_off += self.link.flights.running();
-        Err(Ending::Gone(job.cloned()))
+        Err(Ending::Gone(job.map_or("", Job::outcome).into()))
     }
 
     /// Slurm alone says when a job's attempts are gone, so a link that is down is merely silent.

@@ -137,7 +137,8 @@ impl Queue {
         let best = fitting.max_by_key(|nodes| (takes_any_gpus && nodes.each.gpus > 0, nodes.count));
         let Some(&&Nodes { each, .. }) = best else {
             let words = |share: Share| {
-                let memory = (share.memory % UNKNOWN_MEMORY > 0).then(|| format!(", {} MiB", share.memory >> 20));
+                let memory =
+                    (1..UNKNOWN_MEMORY).contains(&share.memory).then(|| format!(", {} MiB", share.memory >> 20));
                 format!("{} cores, {} GPUs{}", share.cores, share.gpus, memory.unwrap_or_default())
             };
             let largest = ours.iter().map(|nodes| nodes.each).max_by_key(|each| (each.cores, each.memory));

@@ -1,13 +1,7 @@
 //! Reads the notations of Slurm's output and variables.
 
+pub use crate::knowledge::logs::times::duration as seconds;
 use crate::spec::units;
-
-/// `[[days-]hours:]minutes:seconds`. `None` for a word such as `UNLIMITED`.
-pub fn seconds(text: &str) -> Option<f64> {
-    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let clock = clock.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + f64::from(part.parse::<u32>().ok()?)))?;
-    Some(f64::from(days.parse::<u32>().ok()?) * 86400.0 + clock)
-}
 
 /// In bytes. Without a unit it is in mebibytes, and 0 stands for all that the node has.
 pub fn memory(text: &str) -> Option<u64> {
@@ -43,12 +37,6 @@ pub fn last_lines(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn times_have_two_to_four_parts() {
-        let read = ["10:00", "1:00:05", "2-00:00:00", "0:00", "UNLIMITED", "infinite", "n/a", ""].map(seconds);
-        assert_eq!(read, [Some(600.0), Some(3605.0), Some(172800.0), Some(0.0), None, None, None, None]);
-    }
 
     #[test]
     fn gpus_are_counted_among_other_resources() {
