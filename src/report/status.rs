@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use indexmap::IndexMap;
+
 use super::grid::grid;
 use super::words::{self, duration};
 use crate::facts::Kind;
@@ -38,8 +40,16 @@ pub fn marks(attempt: &RunningAttempt) -> String {
 pub fn running(standing: &Standing) -> String {
     let mut text = counts(&standing.steps);
     let _ = writeln!(text, "{}", finish(standing));
-    let resources = standing.resources.iter().map(|resource| {
-        [resource.name.clone(), resource.state.clone(), format!("{} of {}", resource.busy_cores, resource.cores)]
+    // The places of one Slurm entry that have no running job take a line for each state.
+    let mut resources = IndexMap::<(&str, &str), (u64, _)>::new();
+    for resource in &standing.resources {
+        let is_empty = ["no job", "queued"].contains(&resource.state.as_str());
+        let name = resource.name.split_once('/').filter(|_| is_empty).map_or(&*resource.name, |(entry, _)| entry);
+        resources.entry((name, &resource.state)).or_insert((0, resource)).0 += 1;
+    }
+    let resources = resources.into_iter().map(|((name, state), (alike, resource))| match name == resource.name {
+        true => [name.into(), state.into(), format!("{} of {}", resource.busy_cores, resource.cores)],
+        false => [format!("{name} ({})", words::count(alike, "place")), state.into(), String::new()],
     });
     let _ = write!(text, "\n{}", grid(&["resource", "state", "busy cores"], resources));
     if standing.running.is_empty() {

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -91,20 +90,13 @@ impl Args {
     }
 
     fn guess_cluster(&self, format: Format) -> Result<String> {
-        let local = (format == Format::Sacct).then(local_cluster).flatten();
+        let local = (format == Format::Sacct).then(crate::resource::Cluster::find_name).flatten().map(String::from);
         let stem = self.file.file_stem().filter(|_| !self.is_stdin()).map(|stem| stem.to_string_lossy().into_owned());
         let after = if local.is_some() { "this machine's Slurm" } else { "the file" };
         let name = local.or(stem).context("the log does not say which cluster it is of; name it with --cluster")?;
         say(format!("note: the log names no cluster, so it is named after {after}; --cluster gives another name"));
         Ok(name)
     }
-}
-
-fn local_cluster() -> Option<String> {
-    let output = Command::new("scontrol").args(["show", "config"]).stdin(Stdio::null()).output().ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    let setting = text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "ClusterName");
-    Some(setting?.1.trim().to_owned())
 }
 
 fn absorb(base: &Knowledge, logs: Vec<Log>, jobs: u64) -> Result<()> {
