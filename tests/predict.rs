@@ -69,3 +69,46 @@ fn a_parameter_that_is_probably_a_spoiled_number_is_named() {
     }
     assert_eq!(predict("n,t\nauto,1\n2,2\n", "--target t").2, "");
 }
+
+const WAIT: &str = "--target wait --as wait --submitted at --seconds run";
+
+/// A log in which wide jobs wait for an hour and narrow ones hardly at all, and then one of each to predict.
+fn queue_log(header: &str) -> String {
+    let row = |job: usize| {
+        let (cores, wait) = if job.count_ones().is_multiple_of(2) { (64, "3600") } else { (1, "2") };
+        format!("{},{},60,{cores}\n", job * 5000, if job < 300 { wait } else { "" })
+    };
+    format!("{header}\n{}", (0..302).map(row).collect::<String>())
+}
+
+#[test]
+fn waits_are_predicted_by_the_size_of_the_request() {
+    let (status, printed, said) = predict(&queue_log("at,wait,run,NCPUS"), WAIT);
+    assert_eq!((status, printed.lines().next(), &*said), (0, Some("at,wait,run,NCPUS,predicted,bound"), ""));
+    let [wide, narrow] = [301, 302].map(|line| [4, 5].map(|column| cell(&printed, line, column).parse().unwrap()));
+    assert!((3000.0..4200.0).contains(&wide[0]) && wide[1] >= 3600.0 && narrow[0] < 30.0, "{wide:?}, {narrow:?}");
+    let (_, named, _) = predict(&queue_log("at,wait,run,w"), &format!("{WAIT} --cores w"));
+    assert!(named.lines().skip(1).eq(printed.lines().skip(1)));
+}
+
+#[test]
+fn a_wait_is_not_known_before_its_job_starts_nor_a_run_time_before_it_ends() {
+    let last = |wait: u32, run: u32| {
+        let (_, printed, _) = predict(&format!("at,wait,run\n0,{wait},{run}\n1000,,\n"), WAIT);
+        printed.lines().last().unwrap().to_owned()
+    };
+    assert_eq!(last(1001, 5), last(90_000, 7));
+    assert_eq!(last(500, 501), last(500, 90_000));
+    assert_ne!(last(500, 501), last(900, 501));
+}
+
+#[test]
+fn a_log_may_have_dates_clock_times_and_rows_out_of_order() {
+    let (_, plain, _) = predict("at,wait,run\n0,90,60\n600,30,60\n3600,,\n", WAIT);
+    let dated = "at,wait,run\n1970-01-01T00:10:00Z,00:30,60\n1970-01-01 01:00:00+01:00,00:01:30,60\n3600,Unknown,\n";
+    let (_, printed, said) = predict(dated, WAIT);
+    assert_eq!([2, 1, 3].map(|line| cell(&printed, line, 4)), [1, 2, 3].map(|line| cell(&plain, line, 4)));
+    assert!(said.contains("not in the order of submission"), "{said}");
+    let (status, _, said) = predict("at,wait,run\n03/01/2024,1,1\n", WAIT);
+    assert!(status == 2 && said.contains("is not a time") && said.contains("h.csv:2"), "{said}");
+}

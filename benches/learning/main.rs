@@ -1,11 +1,12 @@
 //! How well and how cheaply descriptions learn: `cargo bench --bench learning -- [TRACES]`.
 //!
-//! TRACES is a folder with `sweeps/`, `machines/` or `memory/` in it; `docs/descriptions.md` gives their columns.
+//! TRACES is a folder with `sweeps/`, `machines/`, `memory/` or `queues/` in it; `docs/descriptions.md` gives their columns.
 //! Without it, only the cost is measured.
 
 mod cost;
 mod memory;
 mod time;
+mod wait;
 
 use std::path::{Path, PathBuf};
 
@@ -15,14 +16,21 @@ use sweepstake::spec::table::Table;
 
 fn main() -> Result<()> {
     let Some(folder) = std::env::args_os().skip(1).find(|argument| argument != "--bench").map(PathBuf::from) else {
-        return cost::measure();
+        cost::measure()?;
+        wait::cost();
+        return Ok(());
     };
     let timed: Vec<_> = tables(&folder, "sweeps")?.into_iter().chain(tables(&folder, "machines")?).collect();
     let sized = tables(&folder, "memory")?;
-    ensure!(timed.len() + sized.len() > 0, "{} has no sweeps/, machines/ or memory/ with CSV files", folder.display());
+    let queued = tables(&folder, "queues")?;
+    let kinds = "sweeps/, machines/, memory/ or queues/";
+    ensure!(timed.len() + sized.len() + queued.len() > 0, "{} has no {kinds} with CSV files", folder.display());
     cost::measure()?;
     time::measure(&timed)?;
-    memory::measure(&sized)
+    memory::measure(&sized)?;
+    wait::measure(&queued)?;
+    wait::cost();
+    Ok(())
 }
 
 /// Each with its name, sorted.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::base::VERSION_FOLDER;
 use super::file::{self, Stored};
@@ -39,13 +39,15 @@ impl Knowledge {
     pub fn absorb_log(&self, log: Log) -> Result<usize, Error> {
         let folder = self.cluster_folder(&log.cluster);
         let mut shelf = Shelf::<Log>::read(&folder);
-        // The time of a job that was known may have moved by a zone's offset.
-        let key = |job: &Job| (job.id.clone(), job.submitted as u64 % 900);
-        let known: FxHashSet<_> = shelf.items.iter().flat_map(|log| &log.jobs).map(key).collect();
+        let mut known: FxHashMap<_, Vec<Job>> = FxHashMap::default();
+        for job in shelf.items.iter().flat_map(|log| &log.jobs) {
+            known.entry(job.id.clone()).or_default().push(job.clone());
+        }
+        let is_new = |job: &&Job| known.get(&job.id).is_none_or(|namesakes| !namesakes.iter().any(|old| old.is(job)));
         shelf.items.push(log);
         Log::merge(&mut shelf.items);
         Log::trim(&mut shelf.items);
-        let added = shelf.items.iter().flat_map(|log| &log.jobs).filter(|job| !known.contains(&key(job))).count();
+        let added = shelf.items.iter().flat_map(|log| &log.jobs).filter(is_new).count();
         shelf.rewrite(&folder)?;
         self.evict_clusters()?;
         Ok(added)

@@ -61,7 +61,7 @@ impl Job {
     }
 
     /// Ids are used again, so the time must agree too, but for the zone in which a log was read.
-    fn is(&self, other: &Job) -> bool {
+    pub(super) fn is(&self, other: &Job) -> bool {
         let apart = (self.submitted - other.submitted).abs();
         self.id == other.id && apart <= 26.0 * 3600.0 && apart % 900.0 == 0.0
     }

@@ -190,3 +190,32 @@ fn the_format_is_frozen() {
     let session = Session { id: 7, ..base.sessions().unwrap().items.remove(0) };
     assert_eq!(xxhash_rust::xxh3::xxh3_64(&file::encode(&[session])), 901_441_276_653_682_370);
 }
+
+fn log(ids: std::ops::Range<usize>, shift: f64) -> Log {
+    let job = |id: usize| {
+        let submitted = id as f64 + shift;
+        Job { id: id.to_string().into(), submitted, started: Some(submitted), seen: submitted, ..Job::default() }
+    };
+    Log { cluster: "alpha".into(), jobs: ids.map(job).collect() }
+}
+
+#[test]
+fn a_job_is_known_again_in_another_time_zone_but_its_id_may_be_used_again() {
+    let (_folder, base) = base();
+    let added = [0.0, 19_800.0, 9e6].map(|shift| base.absorb_log(log(0..5, shift)).unwrap());
+    assert_eq!((added, base.jobs("alpha").items.len()), ([5, 0, 5], 10));
+}
+
+#[test]
+fn only_the_latest_jobs_of_a_cluster_are_kept() {
+    let (_folder, base) = base();
+    let added = [0..MOST_JOBS + 10, 0..20].map(|ids| base.absorb_log(log(ids, 0.0)).unwrap());
+    assert_eq!((added, &*base.jobs("alpha").items[0].id), ([MOST_JOBS, 0], "10"));
+}
+
+#[test]
+fn each_base_has_pseudonyms_of_its_own() {
+    let ((_one, here), (_other, there)) = (base(), base());
+    let [first, again, elsewhere] = [&here, &here, &there].map(|base| base.pseudonyms().unwrap().of("ann"));
+    assert!(first == again && first != elsewhere);
+}

@@ -6,6 +6,7 @@ mod failing;
 mod interrupting;
 mod pipelines;
 mod project;
+mod queues;
 mod racing;
 mod released;
 mod reporting;

@@ -17,6 +17,6 @@ impl Caution {
     }
 
     pub fn judge(&mut self, missed: bool) {
-        self.0 = (self.0 + RATE * (f32::from(missed) - AIM)).clamp(-0.3, 2.5);
+        self.0 = (self.0 + RATE * (f32::from(missed) - AIM)).clamp(-0.6, 2.5);
     }
 }

@@ -38,7 +38,7 @@ impl Default for Learner {
 
 impl Learner {
     pub fn predict(&self, signs: &Signs) -> Mixture {
-        Mixture::new(&self.network.correct(&signs.inputs, signs.guess))
+        Mixture::new(&self.network.correct(&signs.inputs, signs.guess), signs.worst)
     }
 
     /// Tickets come in order, from 0.
@@ -67,7 +67,8 @@ impl Learner {
         let (level, started) = outcome.unwrap_or_else(|| (level(now - submitted), false));
         // A burst of like jobs shares one fate, and so teaches less than its number suggests.
         let weight = (1.0 + signs.twins as f32 / 4.0).powf(-0.3);
-        let gradient = |terms: &_| Mixture::new(terms).gradient(level, started).map(|slope| weight * slope);
+        let gradient =
+            |terms: &_| Mixture::new(terms, signs.worst).gradient(level, started).map(|slope| weight * slope);
         self.network.study(&signs.inputs, signs.guess, gradient);
         self.studied += 1;
         if self.studied.is_multiple_of(BATCH) {

@@ -6,8 +6,8 @@ pub const TERMS: usize = 3 * PARTS;
 /// Differences well below this many seconds hardly count.
 const GRAIN: f64 = 20.0;
 const NARROWEST: f32 = 0.04;
-/// The chance that a wait has nothing to do with what was expected, and the centre and spread that it then has.
-const SURPRISE: Part = Part { weight: 0.005, centre: 4.0, spread: 1.5 };
+/// The chance that a wait has nothing to do with what was learned.
+const SURPRISE: f32 = 0.01;
 /// Several years.
 const HIGHEST: f32 = 16.0;
 
@@ -38,10 +38,14 @@ impl Part {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Mixture([Part; PARTS]);
+pub struct Mixture {
+    parts: [Part; PARTS],
+    surprise: Part,
+}
 
 impl Mixture {
-    pub fn new(terms: &[f32; TERMS]) -> Mixture {
+    /// `worst` is the level about which a surprise would lie.
+    pub fn new(terms: &[f32; TERMS], worst: f32) -> Mixture {
         let likeliest = terms.iter().step_by(3).copied().fold(f32::MIN, f32::max);
         let mut parts: [Part; PARTS] = std::array::from_fn(|part| Part {
             weight: (terms[3 * part] - likeliest).exp(),
@@ -49,13 +53,13 @@ impl Mixture {
             spread: NARROWEST + terms[3 * part + 2].min(1.0).exp(),
         });
         let total: f32 = parts.iter().map(|part| part.weight).sum();
-        parts.iter_mut().for_each(|part| part.weight *= (1.0 - SURPRISE.weight) / total);
-        Mixture(parts)
+        parts.iter_mut().for_each(|part| part.weight *= (1.0 - SURPRISE) / total);
+        Mixture { parts, surprise: Part { weight: SURPRISE, centre: worst, spread: 1.0 } }
     }
 
     /// The chance of waiting beyond this level.
     pub fn survival(&self, level: f32) -> f32 {
-        self.0.iter().chain([&SURPRISE]).map(|part| part.weight * part.survival(level)).sum()
+        self.parts.iter().chain([&self.surprise]).map(|part| part.weight * part.survival(level)).sum()
     }
 
     /// The level that is exceeded with this chance.
@@ -73,15 +77,15 @@ impl Mixture {
     pub fn gradient(&self, level: f32, started: bool) -> [f32; TERMS] {
         let likelihood =
             |part: &Part, survival: f32| part.weight * if started { part.density(survival) } else { survival };
-        let survivals = self.0.map(|part| part.survival(level));
-        let expected: f32 = self.0.iter().zip(survivals).map(|(part, survival)| likelihood(part, survival)).sum();
-        let total = expected + likelihood(&SURPRISE, SURPRISE.survival(level));
+        let survivals = self.parts.map(|part| part.survival(level));
+        let expected: f32 = self.parts.iter().zip(survivals).map(|(part, survival)| likelihood(part, survival)).sum();
+        let total = expected + likelihood(&self.surprise, self.surprise.survival(level)) + 1e-12;
         let mut gradient = [0.0; TERMS];
-        for ((part, survival), slopes) in self.0.iter().zip(survivals).zip(gradient.chunks_exact_mut(3)) {
+        for ((part, survival), slopes) in self.parts.iter().zip(survivals).zip(gradient.chunks_exact_mut(3)) {
             let share = likelihood(part, survival) / total;
             let pull = if started { 1.0 - 2.0 * survival } else { 1.0 - survival };
             let distance = (level - part.centre) / part.spread;
-            slopes[0] = share - part.weight / (1.0 - SURPRISE.weight) * expected / total;
+            slopes[0] = share - part.weight / (1.0 - SURPRISE) * expected / total;
             // Without the floor, the narrow parts would drown what the wide ones have to teach.
             slopes[1] = share * pull / part.spread.max(0.8);
             slopes[2] = share * (pull * distance - f32::from(started)).min(4.0) * (1.0 - NARROWEST / part.spread);

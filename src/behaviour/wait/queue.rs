@@ -36,6 +36,8 @@ pub struct Group {
     /// When each was submitted.
     pub pending: BTreeMap<Ticket, f64>,
     pub pending_cores: u64,
+    /// The sum of cores times limit.
+    pub pending_work: u64,
     pub running_cores: u64,
     /// The most cores that ran at once, slowly forgotten.
     pub peak_cores: f32,
@@ -80,6 +82,7 @@ impl Queue {
         self.update(&request, |group| {
             group.pending.insert(ticket, now);
             group.pending_cores += u64::from(request.cores);
+            group.pending_work = group.pending_work.wrapping_add(work(&request));
             group.touched = ticket;
         });
     }
@@ -121,6 +124,7 @@ impl Queue {
         let entry = self.pending.remove(&ticket)?;
         self.update(&entry.request, |group| {
             group.pending.remove(&ticket);
+            group.pending_work = group.pending_work.wrapping_sub(work(&entry.request));
             group.pending_cores -= u64::from(entry.request.cores);
         });
         Some(entry)
@@ -139,6 +143,10 @@ impl Queue {
             self.prune_at = self.groups.len() * 3 / 2;
         }
     }
+}
+
+fn work(request: &Request) -> u64 {
+    (f64::from(request.cores) * request.limit.unwrap_or(0.0)) as u64
 }
 
 fn expiry(entry: &Entry, ticket: Ticket) -> Option<(i64, Ticket)> {

@@ -16,6 +16,8 @@ pub struct Signs {
     pub inputs: [f32; SIGNS],
     /// The terms of a mixture.
     pub guess: [f32; TERMS],
+    /// The level of the wait if things go badly.
+    pub worst: f32,
     /// How many jobs just like it are waiting.
     pub twins: usize,
 }
@@ -112,7 +114,17 @@ pub fn read(queue: &Queue, now: f64, request: &Request) -> Signs {
         0.0, neighbours.1.max(alike.drain).max(1.0), -0.3,
         -0.5, 0.5 * partition.max(blocked.0) + 3.0, 0.0,
     ];
-    Signs { inputs, guess, twins: groups[0].pending.len() }
+    // Should the queue jam, the work ahead must run first, and a burst may have to wait for a round of its like.
+    let twins = groups[0].pending.len();
+    let round = request.limit.unwrap_or(0.0) * twins as f64 / (twins as f64 + 32.0);
+    let work = [groups[2], groups[3], cluster].map(|group| backlog(group, cores)).into_iter().fold(0.0, f64::max);
+    let worst = level(work + round).max(4.0);
+    Signs { inputs, guess, worst, twins }
+}
+
+/// Seconds for which the pending jobs would keep busy the most cores that their sort has had.
+fn backlog(group: &Group, cores: f32) -> f64 {
+    group.pending_work as f64 / f64::from(group.peak_cores + cores)
 }
 
 /// Brings a level near to the range from -1 to 1.
