@@ -103,9 +103,9 @@ fn a_wait_is_not_known_before_its_job_starts_nor_a_run_time_before_it_ends() {
 }
 
 #[test]
-fn a_log_may_have_dates_clock_times_and_rows_out_of_order() {
+fn a_log_may_have_dates_clock_times_unknowns_and_rows_out_of_order() {
     let (_, plain, _) = predict("at,wait,run\n0,90,60\n600,30,60\n3600,,\n", WAIT);
-    let dated = "at,wait,run\n1970-01-01T00:10:00Z,00:30,60\n1970-01-01 01:00:00+01:00,00:01:30,60\n3600,Unknown,\n";
+    let dated = "at,wait,run\n1970-01-01T00:10:00Z,00:30,60\n1970-01-01 01:00:00+01:00,00:01:30,60\n3600,Unknown,-1\n";
     let (_, printed, said) = predict(dated, WAIT);
     assert_eq!([2, 1, 3].map(|line| cell(&printed, line, 4)), [1, 2, 3].map(|line| cell(&plain, line, 4)));
     assert!(said.contains("not in the order of submission"), "{said}");

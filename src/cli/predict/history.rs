@@ -16,7 +16,7 @@ const MOST_PARAMETERS: usize = 200;
 const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-9..=1e15;
 
 /// What is wrong with a cell, and the remedy.
-pub type Complaint = (&'static str, &'static str);
+type Complaint = (&'static str, &'static str);
 
 pub struct History {
     source: Source,

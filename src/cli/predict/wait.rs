@@ -1,5 +1,6 @@
 //! `sweepstake predict --as wait`: replays a site's log through the predictor of queue waits.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 
 use anyhow::{Result, ensure};
@@ -7,7 +8,8 @@ use jiff::tz::TimeZone;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::Args;
-use super::history::{Complaint, History, amount};
+use super::history::{History, amount};
+use crate::behaviour::Feature;
 use crate::behaviour::wait::{Course, Replay, Request};
 use crate::facts::Wait;
 use crate::knowledge::logs::times;
@@ -50,8 +52,8 @@ pub fn predict(args: &Args) -> Result<()> {
     let history = History::read(args, &ADDED)?;
     let table = &history.table;
     let requests = requests(&history, &args.roles)?;
-    let waits = history.values(Some(history.target), duration)?;
-    let runs = history.values(history.seconds, duration)?;
+    let waits = amounts(&history, Some(history.target))?;
+    let runs = amounts(&history, history.seconds)?;
     let zone = TimeZone::system();
     let help = "write seconds, or a time like 2024-03-01T14:30:00";
     let submissions = history
@@ -85,13 +87,22 @@ pub fn predict(args: &Args) -> Result<()> {
     history.print(&ADDED, args.verbatim, |row| vec![rounded(answers[row].median), rounded(answers[row].bound)])
 }
 
-fn duration(text: &str) -> Result<Option<f64>, Complaint> {
-    if times::is_absent(text) { Ok(None) } else { times::duration(text).map_or_else(|| amount(text), |s| Ok(Some(s))) }
-}
-
-/// Logs write -1 for a request that is not known.
-fn requested(text: &str) -> Result<Option<f64>, Complaint> {
-    if text == "-1" { Ok(None) } else { duration(text) }
+/// By row. Logs write -1 for what is not known, or the difference from a time that is missing.
+fn amounts(history: &History, column: Option<usize>) -> Result<Vec<Option<f64>>> {
+    let negatives = Cell::new(0);
+    let amounts = history.values(column, |text| match Feature::of(text) {
+        Feature::Number(number) if number < 0.0 => {
+            negatives.update(|count| count + 1);
+            Ok(None)
+        }
+        _ if times::is_absent(text) => Ok(None),
+        _ => times::duration(text).map_or_else(|| amount(text), |seconds| Ok(Some(seconds))),
+    })?;
+    if let Some(column) = column.filter(|_| negatives.get() > 0) {
+        let (count, name) = (words::count(negatives.get(), "negative value"), &history.table.header[column]);
+        say(format!("note: took {count} in column `{}` as not known", words::printable(name)));
+    }
+    Ok(amounts)
 }
 
 /// By row. Parameters with no role of their own count, with the user, toward which jobs are alike.
@@ -130,7 +141,7 @@ fn requests(history: &History, roles: &Roles) -> Result<Vec<Request>> {
         if columns.is_empty() { 0 } else { hasher.finish() }
     };
     let minutes = if limit.is_some_and(|column| plain(column) == "timelimitraw") { 60.0 } else { 1.0 };
-    let sizes = history.values(cores, requested)?.into_iter().zip(history.values(limit, requested)?);
+    let sizes = amounts(history, cores)?.into_iter().zip(amounts(history, limit)?);
     let request = |(row, (cores, limit)): (usize, (Option<f64>, Option<f64>))| Request {
         partition: hash(row, partition.as_slice()),
         owner: hash(row, &others),

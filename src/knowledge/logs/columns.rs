@@ -98,7 +98,7 @@ impl Header {
     }
 
     fn split(&self, text: &str, take: &mut impl FnMut(&[&str]) -> Result<(), String>) -> Result<(), String> {
-        let cells: Vec<&str> = text.split('|').map(str::trim).collect();
+        let cells: Vec<&str> = text.split('|').map(|cell| cell.trim().trim_matches('"')).collect();
         let miscount = || Err(format!("this row has {} cells, but the header has {}", cells.len(), self.names.len()));
         let extra = match cells.len().checked_sub(self.names.len()) {
             Some(0) => return take(&cells),

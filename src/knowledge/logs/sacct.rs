@@ -8,6 +8,8 @@ use crate::knowledge::{Job, Pseudonyms};
 use crate::spec::{Source, SpecError};
 
 const MOMENT: &str = "a time such as 2024-03-01T14:30:00";
+/// Smaller numbers are not Unix seconds, but perhaps a spreadsheet's days.
+const EARLIEST: f64 = 1e8;
 const DURATION: &str = "a duration such as 1-02:30:00";
 
 struct Row<'a> {
@@ -25,9 +27,11 @@ pub fn read(source: &Source, header: Header, users: &Pseudonyms, mut reading: Re
         return Err(SpecError::on_line(source, header.line, message).help(format!("use: {SACCT_COMMAND}")));
     }
     let (zone, mut unfinished, mut latest) = (TimeZone::system(), Vec::new(), 0.0_f64);
+    let mut has_steps = false;
     header.rows(source, |cells| {
         let row = Row { names: &header.names, cells, zone: &zone };
         if row.is_step() {
+            has_steps = true;
             return Ok(());
         }
         let (cluster, job) = (row.text(&["cluster"]), row.job(users)?);
@@ -40,6 +44,10 @@ pub fn read(source: &Source, header: Header, users: &Pseudonyms, mut reading: Re
     })?;
     for (cluster, job) in unfinished {
         reading.add(&cluster, Some(Job { seen: latest, ..job }));
+    }
+    if has_steps && reading.jobs + reading.skipped == 0 {
+        let message = format!("{} holds no jobs, only steps, whose ids have a dot", source.name);
+        return Err(SpecError::new(message).help(format!("use: {SACCT_COMMAND}")));
     }
     Ok(reading)
 }
@@ -64,7 +72,7 @@ impl Row<'_> {
     }
 
     fn moment(&self, name: &str) -> Result<Option<f64>, String> {
-        self.value(name, MOMENT, |text| times::moment(text, self.zone))
+        self.value(name, MOMENT, |text| times::moment(text, self.zone).filter(|&time| time > EARLIEST))
     }
 
     /// From the column of this name, or from its raw form, which counts in these seconds.

@@ -91,6 +91,8 @@ fn what_cannot_be_read_safely_is_named() {
         ("JobID|JobName|Partition|State\n1|a|p|COMPLETED\n".into(), ["without Submit and Start", "--format"]),
         (PARSABLE.replace("2024-03-01T11:02:00", "1 Mar 11:02"), ["log:5", "`1 Mar 11:02` in column submit"]),
         (PARSABLE.replace("|RUNNING", ""), ["log:4", "10 cells"]),
+        (PARSABLE.replace("2024-03-01T11:02:00", "45352.46"), ["log:5", "`45352.46` in column submit"]),
+        ("JobID|Submit|Start\n1.0|None|None\n".into(), ["no jobs", "only steps"]),
         (aligned(|_| 10), ["log:3", "cut short"]),
         ("; Version: 2\n1 0 30 100\n".into(), ["log:2", "18 fields"]),
         ("dear diary\n".into(), ["is not an export", "sacct"]),
