@@ -27,7 +27,9 @@ fn main() -> Result<()> {
     ensure!(timed.len() + sized.len() + queued.len() > 0, "{} has no {kinds} with CSV files", folder.display());
     cost::measure()?;
     time::measure(&timed)?;
-    memory::measure(&sized)?;
+    if !sized.is_empty() {
+        memory::measure(&sized)?;
+    }
     wait::measure(&queued)?;
     wait::cost();
     Ok(())
