@@ -4,6 +4,7 @@
 mod data;
 mod faults;
 mod host;
+mod migrating;
 #[allow(dead_code, reason = "the local sweeps use the rest")]
 #[path = "../sweeps/project.rs"]
 mod project;
