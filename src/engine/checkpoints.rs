@@ -8,6 +8,7 @@ use super::keeper::Job;
 use super::news::News;
 use crate::facts::{AttemptId, Exit, Seconds, Task, TaskId};
 use crate::protocol;
+use crate::space::Places;
 use crate::staging::checkpoint_at_work;
 use crate::store::{Checkpoint, Earlier, End, Record, Start};
 
@@ -109,8 +110,26 @@ impl Engine {
         };
         // A replica and its rival may both save.
         let reach = |checkpoint: &Checkpoint| (checkpoint.progress, checkpoint.work.usage.cpu_seconds);
+        let task = flight.start.place;
         if held.is_none_or(|held| is_origin(&held) || reach(&new) > reach(held)) {
             self.replace_checkpoint(id, Record::Saved(new));
+        }
+        if self.warned.insert(format!("saved {}", step.name)) {
+            self.check_out_of_saver(attempt, task);
+        }
+    }
+
+    /// A program that fills `{{out}}` as it goes would leave a result with only its last stretch.
+    fn check_out_of_saver(&self, attempt: AttemptId, task: Task) {
+        let sweep = &self.tasks.sweep;
+        let templates = sweep.space.bind(task).invocation(&Places::unknown()).map_or(0, |it| it.templates.len());
+        if sweep.folder.work(attempt).read_dir().is_ok_and(|mut files| files.nth(templates).is_some()) {
+            self.tell(News::Warning(format!(
+                "{} wrote to {{{{out}}}} before it saved, but its next attempt has an empty one; what is to reach the \
+                 result belongs in {{{{checkpoint}}}} until the end. These files are kept in {}",
+                sweep.space.label(task),
+                sweep.folder.unfinished(&sweep.result_name(task), attempt).display()
+            )));
         }
     }
 

@@ -147,3 +147,44 @@ fn a_parameter_may_be_called_checkpoint_where_nothing_saves() {
     project.run(0, &[]);
     assert_eq!(project.trail(), ["best.pt"]);
 }
+
+#[test]
+fn files_that_will_not_reach_the_result_are_warned_of() {
+    let project = relay("");
+    project.write("../trail.then", "touch $2/early");
+    assert_mentions(&interrupt(&project), &["wrote to {{out}} before it saved", "unfinished/"]);
+}
+
+#[test]
+fn a_task_is_saved_every_so_often_and_its_timeout_counts_all_stretches() {
+    let project = relay("timeout: 2s\nretries: never");
+    project.edit("grace: 50s", "grace: 50s, every: 0.3s");
+    assert_mentions(&project.run(1, &[]), &["timed out"]);
+    let outcomes = column(&project.rows(&["--attempts"]), "attempt_outcome");
+    assert!(outcomes.len() > 1 && outcomes[..outcomes.len() - 1].iter().all(|it| it == "interrupted"), "{outcomes:?}");
+    project.edit("timeout: 2s", "timeout: 1h");
+    assert!(finish(&project, &[]).0.starts_with('1'));
+}
+
+#[test]
+fn kills_at_random_moments_never_leave_a_torn_checkpoint() {
+    let project = Project::new(
+        "checkpoint: {every: 0.05s}
+run: |
+  cd {{checkpoint}}; n=$(cat a || echo 0); test $n = $(cat b || echo 0)
+  trap 'echo $((n + 1)) > a; sleep 0.02; echo $((n + 1)) > b; exit' USR1
+  echo $n >> $TRAIL
+  until [ -e $TRAIL.finish ]; do sleep 0.01; done",
+    );
+    let mut random = fastrand::Rng::with_seed(8);
+    for _ in 0..8 {
+        let (goal, _run) = (project.trail().len() + 2, project.start(&[]));
+        until("it has gone on from a save", || project.trail().len() >= goal);
+        std::thread::sleep(std::time::Duration::from_millis(random.u64(..120)));
+    }
+    project.write("../trail.finish", "");
+    project.run(0, &[]);
+    let reached: Vec<u32> = read(project.outside("trail")).lines().map(|line| line.parse().unwrap()).collect();
+    assert!(reached.is_sorted() && reached.last() >= Some(&8), "{reached:?}");
+    assert!(!column(&project.rows(&["--attempts"]), "attempt_outcome").contains(&"failed".into()));
+}
