@@ -73,6 +73,8 @@ impl Frames {
 
     fn bytes(&mut self, offset: u64, count: usize) -> io::Result<Option<&[u8]>> {
         const SMALLEST: usize = 512;
+        /// Reading over so many bytes costs less than another call.
+        const SMALL_GAP: u64 = 4096;
         const LARGEST: usize = 256 << 10;
         let window_end = self.window_start + self.window.len() as u64;
         if offset < self.window_start || offset + count as u64 > window_end {
@@ -80,7 +82,7 @@ impl Frames {
             if count > LARGEST && offset + count as u64 > self.file.metadata()?.len() {
                 return Ok(None);
             }
-            let in_sequence = (self.window_start..=window_end).contains(&offset);
+            let in_sequence = (self.window_start..=window_end + SMALL_GAP).contains(&offset);
             let ahead = if in_sequence { (2 * self.window.len()).clamp(SMALLEST, LARGEST) } else { SMALLEST };
             self.fill(offset, ahead.max(count), count)?;
         }

@@ -6,15 +6,19 @@ use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
 use super::frame::{self, Frames};
 use super::record::{Opening, Record};
+use super::relay::{Outlet, Stop, relay};
 
 const OFFSET_BITS: u32 = 42;
 /// Fewer than the usual limit of descriptors, however many runs a sweep has had.
 const MOST_OPEN_SEGMENTS: usize = 64;
+const WORTH_A_THREAD: u64 = 1 << 20;
+const RECORDS_AHEAD: usize = 1024;
 
 /// Where a record lies. Later records compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,6 +116,29 @@ impl Reader {
             self.cursor = (run, offset);
         }
         Ok(())
+    }
+
+    /// The same, but a long journal is decoded on another thread meanwhile.
+    pub fn read_ahead(&mut self, mut visit: impl FnMut(Location, &Record)) -> Result<()> {
+        let length = |run| self.folder.segment(run).metadata().map_or(0, |segment| segment.len());
+        if self.folder.runs()?.into_iter().map(length).sum::<u64>() < WORTH_A_THREAD {
+            return self.read_on(|location, record| {
+                visit(location, &record);
+                Ok(())
+            });
+        }
+        let reader = Mutex::new(self);
+        let decode = |_, outlet: &mut Outlet<_>| {
+            reader.lock().unwrap_or_else(PoisonError::into_inner).read_on::<Stop>(|location, record| {
+                outlet.batch.push((location, record));
+                if outlet.batch.len() < RECORDS_AHEAD { Ok(()) } else { outlet.send() }
+            })?;
+            outlet.send()
+        };
+        relay(1, decode, |batch| {
+            batch.iter().for_each(|(location, record)| visit(*location, record));
+            Ok(())
+        })
     }
 
     /// The latest run that [`Reader::read_on`] has met, or run 0, and where its last whole record ends.

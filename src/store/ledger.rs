@@ -90,10 +90,7 @@ impl Ledger {
             has_metrics: false,
         };
         let mut reader = Reader::new(folder);
-        reader.read_on::<Error>(|location, record| {
-            ledger.apply(location, &record);
-            Ok(())
-        })?;
+        reader.read_ahead(|location, record| ledger.apply(location, record))?;
         ledger.live = (was_running || reader.end().0 > last).then_some(reader.end().0);
         ledger.reader = reader;
         ledger.accept_unsynced();

@@ -18,6 +18,7 @@ mod recipes;
 mod record;
 mod recorded;
 mod recover;
+mod relay;
 mod results;
 mod seal;
 mod selection;

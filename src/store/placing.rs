@@ -2,14 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, Result};
 use super::folder::Folder;
-use super::ledger::Ledger;
+use super::ledger::{Entry, Ledger};
+use super::relay::in_batches;
 use crate::facts::{Task, TaskId};
 use crate::space::Space;
 
 const CACHE: &str = "moves.json";
 /// A smaller space is searched sooner than the cache is read.
 const WORTH_CACHING: u64 = 1_000_000;
+/// So many tasks are looked up at a time by one thread.
+pub const BATCH: usize = 4096;
 
 /// The tasks that an edit moved, or removed, found by going through a whole space.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,10 +31,17 @@ impl Moves {
 }
 
 /// The place of each of the ledger's entries; `None` for a task that the spec no longer has.
-pub fn place(folder: &Folder, space: &Space, ledger: &Ledger) -> (Vec<Option<Task>>, Moves) {
+pub fn place(folder: &Folder, space: &Space, ledger: &Ledger) -> Result<(Vec<Option<Task>>, Moves)> {
     let entries = ledger.entries();
-    let mut places: Vec<_> =
-        entries.iter().map(|(&id, entry)| Some(entry.place).filter(|&at| space.holds(at, id))).collect();
+    let mut places = Vec::with_capacity(entries.len());
+    let check = |entries: &[(&TaskId, &Entry)], batch: &mut Vec<_>| {
+        batch.extend(entries.iter().map(|&(&id, entry)| Some(entry.place).filter(|&at| space.holds(at, id))));
+        Ok(())
+    };
+    in_batches::<_, _, Error>(entries.iter(), BATCH, check, |batch| {
+        places.extend_from_slice(batch);
+        Ok(())
+    })?;
     let strays: Vec<usize> = (0..places.len()).filter(|&entry| places[entry].is_none()).collect();
     let mut sought = strays.len();
 
@@ -42,7 +53,7 @@ pub fn place(folder: &Folder, space: &Space, ledger: &Ledger) -> (Vec<Option<Tas
         }
     }
     if sought == 0 {
-        return (places, Moves::default());
+        return Ok((places, Moves::default()));
     }
     let mut searched = 0;
     for task in space.tasks() {
@@ -58,5 +69,5 @@ pub fn place(folder: &Folder, space: &Space, ledger: &Ledger) -> (Vec<Option<Tas
     }
     let worth_keeping = if searched >= WORTH_CACHING.max(10 * strays.len() as u64) { &strays[..] } else { &[] };
     let tasks = worth_keeping.iter().map(|&entry| (entries.keys()[entry], places[entry])).collect();
-    (places, Moves { space: space.digest(), tasks })
+    Ok((places, Moves { space: space.digest(), tasks }))
 }

@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::recipe::Recipe;
 use crate::facts::{FileSet, Task};
 use crate::sources::Tracker;
-use crate::space::{Bound, Places, Reference, Space};
+use crate::space::{Bound, Places, Reference, Space, Texts};
 
 const STAMPS: &str = "stamps.json";
 
@@ -40,9 +40,11 @@ impl Recipes {
 
     /// The parts that follow from the spec alone.
     pub fn without_files(&mut self, task: Task, bound: &Bound) -> Result<Recipe> {
-        let texts = bound.texts()?;
-        let (command, setup, env, templates) = (texts.command, texts.setup, texts.env, texts.templates);
-        Ok(Recipe { command, setup, env, templates, needs: self.needs(task), inputs: 0, sources: 0 })
+        Ok(self.of_texts(task, bound.texts()?))
+    }
+
+    pub fn of_texts(&mut self, task: Task, Texts { command, setup, env, templates }: Texts) -> Recipe {
+        Recipe { command, setup, env, templates, needs: self.needs(task), inputs: 0, sources: 0 }
     }
 
     pub fn inputs(&mut self, task: Task, bound: &Bound) -> Result<Inputs> {

@@ -6,8 +6,6 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
-
 use super::error::{At, Result, if_present};
 use super::folder::{Folder, names_in};
 use crate::facts::{AttemptId, TaskId};
@@ -47,12 +45,12 @@ fn step_folder(step: &str) -> &Path {
     Path::new(if step == ONLY_STEP { "" } else { step })
 }
 
-/// Which tasks of a step have a folder under `results/`, from one listing.
-pub struct Present(FxHashSet<u64>);
+/// Which tasks of a step have a folder under `results/`, from one listing: their short ids, sorted.
+pub struct Present(Vec<u64>);
 
 impl Present {
     pub fn holds(&self, id: TaskId) -> bool {
-        self.0.contains(&((u128::from_be_bytes(id.0) >> (128 - 4 * ID_DIGITS)) as u64))
+        self.0.binary_search(&((u128::from_be_bytes(id.0) >> (128 - 4 * ID_DIGITS)) as u64)).is_ok()
     }
 }
 
@@ -81,7 +79,13 @@ impl Folder {
     }
 
     pub fn present(&self, step: &str) -> Result<Present> {
-        Ok(Present(names_in(&self.results_of(step))?.iter().filter_map(|name| short_id(name)).collect()))
+        // The names of a million results are not held all at once.
+        let (folder, mut ids) = (self.results_of(step), Vec::new());
+        for entry in if_present(fs::read_dir(&folder)).at("list", &folder)?.into_iter().flatten() {
+            ids.extend(short_id(&entry.at("list", &folder)?.file_name()));
+        }
+        ids.sort_unstable();
+        Ok(Present(ids))
     }
 
     /// Puts winners' folders in place, once their contents are on disk. An earlier result moves to `superseded/`.

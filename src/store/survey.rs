@@ -5,16 +5,18 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::folder::Folder;
 use super::journal::Location;
 use super::ledger::{Accepted, Ledger};
+use super::placing::BATCH;
 use super::recipe::{Change, Recipe};
 use super::recipes::Recipes;
+use super::relay::in_batches;
 use super::results::Present;
 use super::status::{Counts, Status};
 use crate::facts::{StepId, Task, TaskId};
-use crate::space::Space;
+use crate::space::{Space, Texts};
 
 /// Stands for the digest of inputs that cannot be read, which equals that of no set of files.
 const UNREADABLE: u64 = u64::MAX;
@@ -31,6 +33,8 @@ pub struct Placed {
 pub struct Survey {
     /// In the spec's order.
     placed: Vec<Placed>,
+    /// By step: where its tasks begin in `placed`.
+    firsts: Vec<usize>,
     /// Finished since the survey was taken, with their entries.
     newly_done: FxHashMap<Task, u32>,
     skipped: BTreeSet<Task>,
@@ -48,38 +52,55 @@ pub struct Evidence<'a> {
 }
 
 impl Survey {
-    pub fn take(places: &[Option<Task>], evidence: &mut Evidence) -> Result<Survey> {
-        let placed = places.iter().zip(0..);
-        let mut placed: Vec<_> =
-            placed.filter_map(|(&task, entry)| Some(Placed { task: task?, entry, status: Status::Pending })).collect();
+    pub fn take(places: Vec<Option<Task>>, evidence: &mut Evidence) -> Result<Survey> {
+        let mut placed = Vec::with_capacity(places.len());
+        let entries = places.into_iter().zip(0..);
+        placed.extend(entries.filter_map(|(task, entry)| Some(Placed { task: task?, entry, status: Status::Pending })));
         placed.sort_unstable_by_key(|placed| placed.task);
+        let first = |step| placed.partition_point(|placed| placed.task.step < step);
         let mut survey = Survey {
-            placed,
+            firsts: evidence.space.step_ids().map(first).collect(),
+            placed: Vec::new(),
             newly_done: FxHashMap::default(),
             skipped: BTreeSet::new(),
             present: FxHashMap::default(),
             edited: FxHashMap::default(),
         };
-        let mut unsound = Vec::new();
-        for index in 0..survey.placed.len() {
-            let Placed { task, entry, .. } = survey.placed[index];
-            let (&id, entry) = evidence.ledger.entries().get_index(entry as usize).expect("places are by entry");
-            if let Some(accepted) = entry.result {
-                match survey.is_current(task, id, &accepted, evidence)? {
-                    true => survey.placed[index].status = Status::Done,
-                    false => unsound.push(task),
-                }
+        // Rendering each task's texts is most of the work, and needs nothing but the spec.
+        let (space, mut unsound) = (evidence.space, Vec::new());
+        let render = |placed: &[&Placed], batch: &mut Vec<_>| {
+            batch.extend(placed.iter().map(|&&placed| (placed, space.bind(placed.task).texts().ok())));
+            Ok(())
+        };
+        let mut statuses = Vec::with_capacity(placed.len());
+        in_batches::<_, _, Error>(placed.iter(), BATCH, render, |batch| {
+            for &(Placed { task, entry, .. }, texts) in batch {
+                let (&id, entry) = evidence.ledger.entries().get_index(entry as usize).expect("places are by entry");
+                let result = entry.result.map(|accepted| survey.is_current(task, id, texts, &accepted, evidence));
+                let is_current = result.transpose()?;
+                statuses.push(if is_current == Some(true) { Status::Done } else { Status::Pending });
+                unsound.extend((is_current == Some(false)).then_some(task));
             }
-        }
+            Ok(())
+        })?;
+        placed.iter_mut().zip(statuses).for_each(|(placed, status)| placed.status = status);
+        survey.placed = placed;
         unsound.extend(survey.undermined(evidence));
         survey.spread_staleness(unsound, evidence.space);
         survey.settle_the_rest(evidence);
         Ok(survey)
     }
 
-    fn is_current(&mut self, task: Task, id: TaskId, accepted: &Accepted, evidence: &mut Evidence) -> Result<bool> {
+    fn is_current(
+        &mut self,
+        task: Task,
+        id: TaskId,
+        texts: Option<Texts>,
+        accepted: &Accepted,
+        evidence: &mut Evidence,
+    ) -> Result<bool> {
         // A spec that can no longer be rendered for this task has certainly changed.
-        let same_recipe = evidence.recipe_now(task).is_ok_and(|recipe| recipe.digest() == accepted.digest);
+        let same_recipe = texts.is_some_and(|texts| evidence.recipe_with(task, texts).digest() == accepted.digest);
         Ok(same_recipe
             && !accepted.is_unsure
             && self.edited(accepted.sources, evidence).is_empty()
@@ -163,7 +184,10 @@ impl Survey {
     }
 
     fn position(&self, task: Task) -> Option<usize> {
-        self.placed.binary_search_by_key(&task, |placed| placed.task).ok()
+        // Where every task of its step so far has run, no search is needed.
+        let guess = self.firsts.get(task.step.index()).map(|first| first + task.index as usize);
+        let guess = guess.filter(|&guess| self.placed.get(guess).is_some_and(|placed| placed.task == task));
+        guess.or_else(|| self.placed.binary_search_by_key(&task, |placed| placed.task).ok())
     }
 
     pub fn find(&self, task: Task) -> Option<Placed> {
@@ -233,8 +257,14 @@ impl Evidence<'_> {
 
     /// Without its sources.
     pub fn recipe_now(&mut self, task: Task) -> Result<Recipe> {
-        let bound = self.space.bind(task);
-        let inputs = self.recipes.inputs(task, &bound).map_or(UNREADABLE, |inputs| inputs.digest);
-        Ok(Recipe { inputs, ..self.recipes.without_files(task, &bound)? })
+        Ok(self.recipe_with(task, self.space.bind(task).texts()?))
+    }
+
+    fn recipe_with(&mut self, task: Task, texts: Texts) -> Recipe {
+        let inputs = match self.space.steps()[task.step.index()].has_inputs {
+            true => self.recipes.inputs(task, &self.space.bind(task)).map_or(UNREADABLE, |inputs| inputs.digest),
+            false => 0,
+        };
+        Recipe { inputs, ..self.recipes.of_texts(task, texts) }
     }
 }

@@ -37,9 +37,9 @@ impl Sweep {
     pub fn open(folder: Folder, space: Arc<Space>, spec_folder: &Path) -> Result<Sweep> {
         let mut ledger = Ledger::read(&folder)?;
         let mut recipes = Recipes::new(&folder, space.clone(), spec_folder);
-        let (places, moves) = placing::place(&folder, &space, &ledger);
+        let (places, moves) = placing::place(&folder, &space, &ledger)?;
         let mut evidence = Evidence { folder: &folder, space: &space, ledger: &mut ledger, recipes: &mut recipes };
-        let survey = Survey::take(&places, &mut evidence)?;
+        let survey = Survey::take(places, &mut evidence)?;
         Ok(Sweep { folder, space, spec_folder: spec_folder.to_owned(), ledger, recipes, survey, moves })
     }
 

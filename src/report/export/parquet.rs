@@ -15,7 +15,7 @@ use super::{Datum, Error};
 use crate::store::{Column, Role, Table, Type};
 
 /// A row group ends when its values take this much.
-const GROUP_BYTES: usize = 12 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 /// The footer stays in memory, and has an entry for each column of each group. So wide tables need larger groups.
 const BYTES_A_COLUMN: usize = 16 << 10;
 /// Texts are handed to the encoder so many rows at a time.

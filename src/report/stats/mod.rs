@@ -18,7 +18,7 @@ pub use measures::Measure;
 pub use occupancy::Occupancy;
 
 use crate::facts::{Outcome, Span};
-use crate::store::{Counts, Error, Reader, Record, Result, RunId, Status, Sweep, Tally, unix_seconds};
+use crate::store::{Counts, Reader, Record, Result, RunId, Status, Sweep, Tally, unix_seconds};
 
 pub struct Stats {
     pub counts: Counts,
@@ -138,12 +138,11 @@ impl Stats {
     /// Also shows each record to `watch`, with the tally up to it, which spares its caller a pass over the journal.
     pub fn watching(sweep: &Sweep, mut watch: impl FnMut(RunId, &Record, &Tally)) -> Result<Stats> {
         let (mut tally, mut winners, mut occupancy) = (Tally::default(), Winners::default(), Occupancy::default());
-        Reader::new(&sweep.folder).read_on::<Error>(|location, record| {
-            tally.add(&record);
-            winners.add(&record, &tally);
-            occupancy.add(&record);
-            watch(location.run(), &record, &tally);
-            Ok(())
+        Reader::new(&sweep.folder).read_ahead(|location, record| {
+            tally.add(record);
+            winners.add(record, &tally);
+            occupancy.add(record);
+            watch(location.run(), record, &tally);
         })?;
         let now = sweep.ledger.live().map(|_| unix_seconds(SystemTime::now()));
         now.inspect(|&now| tally.reach(now));

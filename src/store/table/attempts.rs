@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::relay::{Outlet, Stop, relay};
 use super::{BATCH, Cell, Column, Role, Table, Type, columns, id, position, seconds, text, typing, whole};
 use crate::facts::{Outcome, TaskId};
+use crate::store::relay::{Outlet, Stop, relay};
 use crate::store::{Attempt, Error, Result, Sweep};
 
 const FIXED: [(&str, Type); 11] = [

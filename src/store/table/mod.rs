@@ -2,7 +2,6 @@
 
 mod attempts;
 mod metrics;
-mod relay;
 mod tasks;
 mod typing;
 

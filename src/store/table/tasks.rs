@@ -1,12 +1,12 @@
 //! A row for each task.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::metrics::Metrics;
-use super::relay::{Outlet, Stop, makers, relay};
 use super::typing::{self, Evidence};
 use super::{BATCH, Cell, Column, Role, Table, Type, columns, id, position, seconds, text, whole};
 use crate::facts::{StepId, Task};
+use crate::store::relay::in_batches;
 use crate::store::{Attempt, Error, Reader, Result, Status, Sweep};
 
 const FIXED: [(&str, Type); 10] = [
@@ -67,61 +67,56 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
         Ok(table)
     }
 
+    /// Their names, in the order in which the rows have them, and their types.
     fn find_metrics(&mut self) -> Result<()> {
-        let (mut names, mut evidence) = (std::mem::take(&mut self.metric_names), Vec::new());
-        let take = |batch: &[(String, String)]| {
-            let mut next = 0;
-            for (name, value) in batch {
-                let index = position(&names, name, next).unwrap_or_else(|| names.insert_full(name.clone()).0);
-                evidence.resize_with(names.len(), || Evidence::new(Role::Metric));
-                evidence[index].add(value);
-                next = (index + 1) % names.len();
-            }
-            Ok::<_, Error>(())
+        let mut all: IndexMap<String, Type> = IndexMap::new();
+        let look = |tasks: &[Task], batch: &mut Vec<_>| {
+            let (mut names, mut seen) = (IndexSet::new(), Vec::new());
+            self.read(tasks, |row, found| {
+                for (place, (name, value)) in found.metrics.into_iter().enumerate() {
+                    let index = position(&names, &name, place).unwrap_or_else(|| names.insert_full(name).0);
+                    seen.resize_with(names.len(), || ((row, place), Evidence::new(Role::Metric)));
+                    let (first, evidence) = &mut seen[index];
+                    *first = (row, place).min(*first);
+                    evidence.add(&value);
+                }
+            })?;
+            batch
+                .extend(seen.into_iter().zip(names).map(|((first, evidence), name)| (first, name, evidence.verdict())));
+            batch.sort_unstable_by_key(|&(first, ..)| first);
+            Ok(())
         };
         if self.sweep.ledger.has_metrics() || self.metrics.has_patterns() {
-            self.read(FIXED.len(), |found, batch| batch.extend(found.metrics), take)?;
+            in_batches::<_, _, Error>(self.tasks.clone(), BATCH / FIXED.len(), look, |batch| {
+                for (_, name, kind) in batch {
+                    all.entry(name.clone()).and_modify(|so_far| *so_far = so_far.with(*kind)).or_insert(*kind);
+                }
+                Ok(())
+            })?;
         }
-        self.metric_types = (0..names.len()).map(|at| evidence.get(at).map_or(Type::Text, Evidence::verdict)).collect();
-        self.metric_names = names;
+        self.metric_names.extend(all.keys().cloned());
+        self.metric_types = self.metric_names.iter().map(|name| *all.get(name).unwrap_or(&Type::Text)).collect();
         Ok(())
     }
 
-    /// Has `make` add about `width` items to a batch for each task, and gives `take` the batches in order.
-    fn read<T: Send, E: From<Error>>(
-        &self,
-        width: usize,
-        make: impl Fn(Found, &mut Vec<T>) + Sync,
-        take: impl FnMut(&[T]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let rows = BATCH.div_ceil(width);
-        let makers = if self.tasks.clone().nth(rows).is_some() { makers() } else { 1 };
-        let make = |maker: usize, outlet: &mut Outlet<T>| -> Result<(), Stop> {
-            let (mut reader, mut tasks) = (Reader::new(&self.sweep.folder), self.tasks.clone());
-            let mut passed_over = maker * rows;
-            while let Some(first) = tasks.nth(passed_over) {
-                for task in [first].into_iter().chain(tasks.by_ref().take(rows - 1)) {
-                    make(self.find(task, &mut reader)?, &mut outlet.batch);
-                }
-                outlet.send()?;
-                passed_over = (makers - 1) * rows;
-            }
-            Ok(())
-        };
-        relay(makers, make, take)
+    /// Visits each task with its index, in the journal's order, which lets records be read many at a time.
+    fn read(&self, tasks: &[Task], mut visit: impl FnMut(usize, Found)) -> Result<()> {
+        let mut gists: Vec<_> = tasks.iter().map(|&task| self.sweep.gist(task)).enumerate().collect();
+        gists.sort_unstable_by_key(|&(_, (.., location))| location);
+        let mut reader = Reader::new(&self.sweep.folder);
+        for (row, (status, attempts, location)) in gists {
+            let task = tasks[row];
+            let mut attempt = location.map(|at| self.sweep.ledger.attempt_by(&mut reader, at)).transpose()?;
+            let metrics = attempt.as_mut().map(|attempt| self.metrics.take(self.sweep, task.step, attempt));
+            let metrics = metrics.transpose()?.unwrap_or_default();
+            visit(row, Found { task, status, attempts, attempt, metrics });
+        }
+        Ok(())
     }
 
-    fn find(&self, task: Task, reader: &mut Reader) -> Result<Found> {
-        let (status, attempts, location) = self.sweep.gist(task);
-        let mut attempt = location.map(|location| self.sweep.ledger.attempt_by(reader, location)).transpose()?;
-        let metrics = attempt.as_mut().map(|attempt| self.metrics.take(self.sweep, task.step, attempt));
-        Ok(Found { task, status, attempts, attempt, metrics: metrics.transpose()?.unwrap_or_default() })
-    }
-
-    fn fill(&self, Found { task, status, attempts, attempt, metrics }: Found, batch: &mut Vec<Cell>) {
-        let start = batch.len();
-        batch.resize(start + self.columns.len() - FIXED.len(), None);
-        let (values, metric_cells) = batch[start..].split_at_mut(self.values);
+    fn fill(&self, Found { task, status, attempts, attempt, metrics }: Found, row: &mut [Cell]) {
+        let (values, rest) = row.split_at_mut(self.values);
+        let Some((metric_cells, fixed)) = rest.split_last_chunk_mut::<{ FIXED.len() }>() else { return };
         for (guess, (name, value)) in metrics.iter().enumerate() {
             if let Some(index) = position(&self.metric_names, name, guess) {
                 metric_cells[index] = text(value);
@@ -134,7 +129,7 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
         let attempt = attempt.as_ref();
         let end = attempt.and_then(|attempt| attempt.end.as_ref());
         let usage = attempt.and_then(Attempt::total);
-        batch.extend([
+        *fixed = [
             id(bound.id()),
             text(&self.sweep.space.steps()[task.step.index()].name),
             text(status.name()),
@@ -145,7 +140,7 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
             usage.and_then(|usage| whole(usage.peak_memory)),
             end.and_then(|end| end.exit_code()).and_then(whole),
             attempt.and_then(|attempt| self.sweep.out(task, attempt)).and_then(|path| text(&path.to_string_lossy())),
-        ]);
+        ];
     }
 }
 
@@ -169,6 +164,12 @@ impl<Tasks: Iterator<Item = Task> + Clone + Sync> Table for TaskTable<'_, Tasks>
 
     fn for_each<E: From<Error>>(&mut self, mut visit: impl FnMut(&[Cell]) -> Result<(), E>) -> Result<(), E> {
         let width = self.columns.len();
-        self.read(width, |found, batch| self.fill(found, batch), |batch| batch.chunks(width).try_for_each(&mut visit))
+        let make = |tasks: &[Task], batch: &mut Vec<Cell>| {
+            batch.resize_with(tasks.len() * width, || None);
+            self.read(tasks, |row, found| self.fill(found, &mut batch[row * width..][..width]))
+        };
+        in_batches(self.tasks.clone(), BATCH.div_ceil(width), make, |batch| {
+            batch.chunks(width).try_for_each(&mut visit)
+        })
     }
 }

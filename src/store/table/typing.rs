@@ -21,6 +21,17 @@ pub enum Type {
     Text,
 }
 
+impl Type {
+    /// The type of a column that has cells of both.
+    pub(super) fn with(self, other: Type) -> Type {
+        match (self, other) {
+            _ if self == other => self,
+            (Type::Integer | Type::Float, Type::Integer | Type::Float) => Type::Float,
+            _ => Type::Text,
+        }
+    }
+}
+
 /// What the cells of one column have shown so far.
 pub struct Evidence {
     role: Role,
@@ -78,12 +89,8 @@ impl Evidence {
             return;
         }
         self.latest = text.into();
-        self.so_far = Some(match (self.so_far, self.type_of(text)) {
-            (None, this) => this,
-            (Some(so_far), this) if so_far == this => this,
-            (Some(Type::Integer | Type::Float), Type::Integer | Type::Float) => Type::Float,
-            _ => Type::Text,
-        });
+        let this = self.type_of(text);
+        self.so_far = Some(self.so_far.map_or(this, |so_far| so_far.with(this)));
     }
 
     /// Whether every cell must be added once more: a forgotten value may have come again with an unusual spelling.

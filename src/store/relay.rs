@@ -1,10 +1,10 @@
-//! Makes rows on other threads, a batch at a time, and hands them over in order. Memory stays at a few batches.
+//! Makes things on other threads, a batch at a time, and hands them over in order. Memory stays at a few batches.
 
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 
-use crate::store::Error;
+use super::error::Error;
 
-/// More would only wait for the one thread that takes the rows.
+/// More would only wait for the one thread that takes the batches.
 const MOST_MAKERS: usize = 4;
 const BATCHES_AHEAD: usize = 2;
 
@@ -36,8 +36,30 @@ impl<T> Outlet<T> {
     }
 }
 
-pub fn makers() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_MAKERS)
+/// Has `make` turn each `size` of `items` into a batch. A single batch needs no thread.
+pub fn in_batches<Item, T: Send, E: From<Error>>(
+    items: impl Iterator<Item = Item> + Clone + Sync,
+    size: usize,
+    make: impl Fn(&[Item], &mut Vec<T>) -> Result<(), Error> + Sync,
+    mut take: impl FnMut(&[T]) -> Result<(), E>,
+) -> Result<(), E> {
+    if items.clone().nth(size).is_none() {
+        let mut batch = Vec::new();
+        make(&items.collect::<Vec<_>>(), &mut batch)?;
+        return take(&batch);
+    }
+    let makers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_MAKERS);
+    let make = |maker: usize, outlet: &mut Outlet<T>| {
+        let (mut items, mut passed_over) = (items.clone(), maker * size);
+        while let Some(first) = items.nth(passed_over) {
+            let share: Vec<Item> = [first].into_iter().chain(items.by_ref().take(size - 1)).collect();
+            make(&share, &mut outlet.batch)?;
+            outlet.send()?;
+            passed_over = (makers - 1) * size;
+        }
+        Ok(())
+    };
+    relay(makers, make, take)
 }
 
 /// `make` is called with the number of each maker. Batches are taken from the makers in turn, until one has no more.
@@ -91,6 +113,22 @@ mod tests {
                 true
             });
             assert_eq!((outcome.is_ok(), seen), (expected == 100, (0..expected).collect()));
+        }
+    }
+
+    #[test]
+    fn every_item_is_made_once_and_in_order() {
+        for count in [0, 10, 11, 20, 1001] {
+            let mut seen: Vec<u32> = Vec::new();
+            let copy = |items: &[u32], batch: &mut Vec<u32>| {
+                batch.extend(items);
+                Ok(())
+            };
+            let taken = in_batches(0..count, 10, copy, |batch| {
+                seen.extend(batch);
+                Ok::<_, Error>(())
+            });
+            assert!(taken.is_ok() && seen.into_iter().eq(0..count));
         }
     }
 
