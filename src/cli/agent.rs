@@ -29,6 +29,10 @@ enum Role {
     Join { ticket: PathBuf, scratch: PathBuf },
     /// Say what this host has.
     Survey { scratch: PathBuf },
+    /// Say what this host's cache holds.
+    MeasureCache { scratch: PathBuf },
+    /// Empty it, and say what it held.
+    EmptyCache { scratch: PathBuf },
 }
 
 impl Args {
@@ -43,11 +47,9 @@ impl Args {
             Some(Role::Join { ticket, scratch }) => {
                 steward::join(&scratch, &papers(&ticket)?).context("cannot reach the job's steward")?
             }
-            Some(Role::Survey { .. }) => {
-                let mut bytes = wire::greeting().into_bytes();
-                frame::encode(&Survey::take(true), &mut bytes)?;
-                std::io::stdout().write_all(&bytes)?;
-            }
+            Some(Role::Survey { .. }) => answer(&Survey::take(true))?,
+            Some(Role::MeasureCache { scratch }) => answer(&steward::take_stock(&scratch, false)?)?,
+            Some(Role::EmptyCache { scratch }) => answer(&steward::take_stock(&scratch, true)?)?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -55,4 +57,10 @@ impl Args {
 
 fn papers(ticket: &Path) -> anyhow::Result<Papers> {
     Papers::of(ticket).context("a pilot is submitted by `sweepstake run`, not by hand")
+}
+
+fn answer(message: &impl serde::Serialize) -> anyhow::Result<()> {
+    let mut bytes = wire::greeting().into_bytes();
+    frame::encode(message, &mut bytes)?;
+    Ok(std::io::stdout().write_all(&bytes)?)
 }

@@ -1,6 +1,8 @@
 //! The command line: one file for each command.
 
 mod agent;
+mod caches;
+mod clean;
 mod completions;
 mod describe;
 mod detach;
@@ -73,6 +75,7 @@ enum Command {
     Describe(describe::Args),
     Set(set::Args),
     Stop(stop::Args),
+    Clean(clean::Args),
     Resources(resources::Args),
     Init(init::Args),
     Import(import::Args),
@@ -106,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Describe(args) => args.execute(),
         Command::Set(args) => args.execute(),
         Command::Stop(args) => args.execute(),
+        Command::Clean(args) => args.execute(),
         Command::Resources(args) => args.execute(),
         Command::Init(args) => args.execute(),
         Command::Import(args) => args.execute(),

@@ -173,7 +173,7 @@ impl ResumeArgs {
 }
 
 /// A killed run's agents take a moment to end its attempts, and a task must not run twice at once.
-fn wait_until_free(folder: &Folder) -> Result<()> {
+pub(super) fn wait_until_free(folder: &Folder) -> Result<()> {
     let mut has_said = false;
     let agents = loop {
         match Tenancy::of_latest(folder)? {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 pub use child::ChildAgent;
 pub use connection::{Arrival, Connection, Inbox, Site, Tenure};
 pub use pool::{Pool, Purpose, Reach, pools, pools_for};
-pub use remote::{Unreachable, survey};
+pub use remote::{Unreachable, survey, take_stock};
 pub use slurm::{Cluster, Grant, Listing, Node, Papers, Queue, Slot, Ticket, allocation};
 pub use survey::{Sighting, Survey};
 

@@ -14,6 +14,7 @@ mod door;
 mod duties;
 mod quarters;
 mod session;
+mod stock;
 mod tenancy;
 
 use std::io;
@@ -27,6 +28,7 @@ use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
 
 pub use attach::{attach, join};
+pub use stock::take_stock;
 
 use crate::host::load;
 use crate::resource::Papers;

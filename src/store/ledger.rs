@@ -34,6 +34,13 @@ pub struct Entry {
     has_had_result: bool,
 }
 
+impl Entry {
+    /// `clean` took its result, and it has had none since.
+    pub fn was_cleaned(&self) -> bool {
+        self.has_had_result && self.result.is_none()
+    }
+}
+
 /// A task's result, and what it is held to.
 #[derive(Clone, Copy, Debug)]
 pub struct Accepted {

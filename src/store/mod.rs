@@ -3,6 +3,7 @@
 mod cache;
 mod cause;
 mod checkpoints;
+mod clean;
 mod error;
 mod folder;
 mod frame;
@@ -31,6 +32,7 @@ mod tally;
 
 pub use cause::complaint;
 pub use checkpoints::{Checkpoint, Earlier};
+pub use clean::{Cleaning, Heap};
 pub use error::{At, Error, Result, if_present};
 pub use folder::{Folder, RunId};
 pub use history::{Attempt, unix_seconds};

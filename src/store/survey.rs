@@ -76,6 +76,7 @@ impl Survey {
         in_batches::<_, _, Error>(placed.iter(), BATCH, render, |batch| {
             for &(Placed { task, entry, .. }, texts) in batch {
                 let (&id, entry) = evidence.ledger.entries().get_index(entry as usize).expect("places are by entry");
+                unsound.extend(entry.was_cleaned().then_some(task));
                 let result = entry.result.map(|accepted| survey.is_current(task, id, texts, &accepted, evidence));
                 let is_current = result.transpose()?;
                 statuses.push(if is_current == Some(true) { Status::Done } else { Status::Pending });

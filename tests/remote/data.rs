@@ -54,6 +54,26 @@ fn the_next_sweep_finds_its_input_in_the_cache_although_a_task_spoiled_it() {
 }
 
 #[test]
+fn clean_empties_the_cache_of_a_host_that_answers_and_the_next_run_fills_it_again() {
+    let (project, host) = mirrored("inputs: [in]\nrun: cat in > {{out}}/r");
+    project.write("in", "payload");
+    project.run(0, &[]);
+    host.await_tidiness();
+    let cached = || fs::read_dir(host.scratch().join("cache")).unwrap().count();
+    assert_mentions(&project.call(&["clean", "s.yaml", "--dry-run"]), &["1 file in the cache on node"]);
+    project.call(&["clean", "s.yaml", "--yes", "--local"]);
+    fs::write(host.home.join("down"), "").unwrap();
+    assert_mentions(&project.exits(0, &["clean", "s.yaml", "--yes"]).stderr, &["node", "no route"]);
+    assert_eq!(cached(), 1);
+    host.mend();
+    project.call(&["clean", "s.yaml", "--yes"]);
+    assert_eq!(cached(), 0);
+    project.call(&["clean", "s.yaml", "--yes", "--redo"]);
+    project.run(0, &[]);
+    assert_eq!((results(&project.rows(&[]), "r"), cached()), (vec!["payload".into()], 1));
+}
+
+#[test]
 fn upstream_results_and_tables_reach_the_tasks_that_need_them() {
     let (project, _host) = mirrored(
         r#"

@@ -1,8 +1,11 @@
 //! The product as its users meet it: real processes, driven only through the command line.
 
+mod cleaning;
+mod comparing;
 mod examples;
 mod exporting;
 mod failing;
+mod formats;
 mod interrupting;
 mod pipelines;
 mod project;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
@@ -74,12 +75,22 @@ pub struct Host {
 
 /// Asks a host what it has, and remembers the answer.
 pub async fn survey(remote: RemoteSpec, folder: PathBuf) -> Result<Sighting, Unreachable> {
-    let address = Host { remote, folder, program: own_program() };
-    let (carrier, mut wire) = address.dial(&["survey"]).await?;
+    let route = remote.route.clone();
+    Ok(Sighting::note(&route, ask::<Survey>(remote, folder, "survey").await?))
+}
+
+/// Asks a host how many files and bytes its cache holds, and may have it emptied.
+pub async fn take_stock(remote: RemoteSpec, folder: PathBuf, empties: bool) -> Result<(u64, u64), Unreachable> {
+    ask(remote, folder, if empties { "empty-cache" } else { "measure-cache" }).await
+}
+
+/// Runs an agent that gives one answer.
+async fn ask<T: DeserializeOwned>(remote: RemoteSpec, folder: PathBuf, role: &str) -> Result<T, Unreachable> {
+    let (carrier, mut wire) = Host { remote, folder, program: own_program() }.dial(&[role]).await?;
     loop {
-        match timeout(LOGIN_PATIENCE, wire.exchange::<Survey>()).await {
-            Ok(Ok(surveys)) if surveys.is_empty() => {}
-            Ok(Ok(surveys)) => return Ok(Sighting::note(&address.remote.route, surveys[0])),
+        match timeout(LOGIN_PATIENCE, wire.exchange::<T>()).await {
+            Ok(Ok(answers)) if answers.is_empty() => {}
+            Ok(Ok(mut answers)) => return Ok(answers.swap_remove(0)),
             Ok(Err(_)) => return Err(Unreachable::Ended(carrier.last_words().await)),
             Err(_) => return Err(Unreachable::Mute(LOGIN_PATIENCE)),
         }

@@ -13,7 +13,7 @@ use std::path::Path;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-pub use dial::{Unreachable, survey};
+pub use dial::{Unreachable, survey, take_stock};
 pub use link::Link;
 
 use super::{Inbox, Reach, Tenure};
