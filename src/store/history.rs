@@ -6,10 +6,8 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::checkpoints::Earlier;
-use super::error::{Error, Result};
 use super::folder::{Folder, RunId};
-use super::journal::Reader;
-use super::record::{End, Opening, Record, Start};
+use super::record::{End, Opening, Start};
 use super::results::ResultName;
 use super::sweep::Sweep;
 use crate::facts::{Outcome, Task};
@@ -50,24 +48,6 @@ impl Attempt {
 }
 
 impl Sweep {
-    /// Visits the attempts that have ended, in the order of their ends, and then the others.
-    pub fn for_each_attempt<E: From<Error>>(&self, mut visit: impl FnMut(Attempt) -> Result<(), E>) -> Result<(), E> {
-        let mut unended = std::collections::BTreeMap::new();
-        Reader::new(&self.folder).read_on::<E>(|location, record| {
-            let attempt = |start, end| self.ledger.attempt_of(location.run(), start, end);
-            match record {
-                Record::Started(start) => drop(unended.insert(start.attempt, attempt(start, None))),
-                Record::Ended(start, end) => {
-                    unended.remove(&start.attempt);
-                    visit(attempt(start, Some(end)))?;
-                }
-                _ => {}
-            }
-            Ok(())
-        })?;
-        unended.into_values().try_for_each(visit)
-    }
-
     /// `None` while it runs.
     pub fn outcome(&self, attempt: &Attempt) -> Option<Outcome> {
         let is_cut_off = self.ledger.live() != Some(attempt.run);

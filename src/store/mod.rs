@@ -25,6 +25,7 @@ mod seal;
 mod selection;
 mod standing;
 mod status;
+mod stretch;
 mod survey;
 mod sweep;
 mod table;

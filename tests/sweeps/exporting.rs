@@ -35,6 +35,21 @@ fn a_metric_added_afterwards_is_read_from_the_logs() {
 }
 
 #[test]
+fn a_journal_that_is_read_by_several_threads_gives_each_row_once_and_in_order() {
+    // The padding makes the journal long.
+    let project = Project::new(&format!(
+        "parameters: {{i: 1..300, pad: [{}]}}\nmetrics: {{m: '(.+)'}}\nrun: echo {{{{i}}}}",
+        "x".repeat(5000)
+    ));
+    project.run(0, &[]);
+    let numbers: Vec<u32> = (1..=300).collect();
+    let parsed = |cells: Vec<String>| cells.iter().map(|cell| cell.parse().unwrap()).collect::<Vec<u32>>();
+    let mut attempts = parsed(column(&project.rows(&["--attempts"]), "i"));
+    attempts.sort_unstable();
+    assert_eq!([parsed(project.column("m")), attempts], [numbers.clone(), numbers]);
+}
+
+#[test]
 fn a_reader_that_leaves_early_causes_no_error() {
     let project = Project::new("parameters: {n: 1..100000}\nrun: 'true'");
     let piped = std::process::Stdio::piped;

@@ -7,18 +7,19 @@ use std::time::{Instant, SystemTime};
 
 use rustc_hash::FxHashSet;
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::folder::names_in;
 use super::history::unix_seconds;
+use super::journal::Reader;
 use super::ledger::Accepted;
 use super::owner::{Claim, Machine, RENEW_EVERY};
 use super::recipe::Change;
-use super::record::{Opening, Record};
+use super::record::{End, Opening, Record};
 use super::seal::Seal;
 use super::selection::Selection;
 use super::status::{Counts, Status};
 use super::sweep::Sweep;
-use crate::facts::{AttemptId, Task, TaskId};
+use crate::facts::{AttemptId, Outcome, Task, TaskId};
 
 /// One kind of thing to take.
 #[derive(Default)]
@@ -113,11 +114,10 @@ impl Cleaning {
         self.at_work.extend(sweep.ledger.sent.keys().chain(sweep.ledger.unpublished().keys()));
         if !left.is_empty() {
             // A power cut may have undone the move of a winner's folder, which the next run makes again.
-            sweep.for_each_attempt::<super::Error>(|attempt| {
-                let id = attempt.start.attempt;
-                let has_won = attempt.end.is_some_and(|end| end.outcome == crate::facts::Outcome::Won);
-                self.at_work.extend((has_won && left.contains(&id)).then_some(id));
-                Ok(())
+            Reader::new(&sweep.folder).read_ahead(|_, record| {
+                if let Record::Ended(start, End { outcome: Outcome::Won, .. }) = record {
+                    self.at_work.extend(left.get(&start.attempt));
+                }
             })?;
         }
         left.retain(|attempt| !self.at_work.contains(attempt));
@@ -193,7 +193,7 @@ impl Cleaning {
     /// Fails, having done nothing, if a run has begun since the sweep was opened. Gives what could not be removed.
     ///
     /// The journal comes first, so that a result is never counted once a part of it is gone.
-    pub fn carry_out(&self, sweep: &Sweep) -> Result<Vec<super::Error>> {
+    pub fn carry_out(&self, sweep: &Sweep) -> Result<Vec<Error>> {
         let (claim, mut journal) = Claim::after(&sweep.folder, sweep.ledger.end().0)?;
         journal.append(&Record::Opened(Opening {
             at: unix_seconds(SystemTime::now()),
@@ -212,7 +212,7 @@ impl Cleaning {
         let mut troubles = Vec::new();
         for (path, _) in self.heaps().iter().flat_map(|heap| &heap.paths) {
             match tree::remove(path, &mut hold_on) {
-                Err(super::Error::TakenOver) => return Err(super::Error::TakenOver),
+                Err(Error::TakenOver) => return Err(Error::TakenOver),
                 outcome => troubles.extend(outcome.err()),
             }
         }

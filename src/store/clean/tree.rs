@@ -1,4 +1,4 @@
-//! Measures and removes a folder. No link is followed, and no other file system entered.
+//! Measures and removes a folder. No link is followed, and no other file system is entered.
 
 use std::fs::{self, Permissions};
 use std::io;

@@ -1,11 +1,12 @@
-//! A row for each attempt, in the order of their ends.
+//! A row for each attempt, in the order of their ends, and then for those that have none.
 
 use indexmap::IndexSet;
 
-use super::{BATCH, Cell, Column, Role, Table, Type, columns, id, position, seconds, text, typing, whole};
+use super::{Cell, Column, Role, Table, Type, columns, id, position, seconds, text, typing, whole};
 use crate::facts::{Outcome, TaskId};
-use crate::store::relay::{Outlet, Stop, relay};
-use crate::store::{Attempt, Error, Result, Sweep};
+use crate::store::relay::in_batches;
+use crate::store::stretch::Stretch;
+use crate::store::{Attempt, Error, Reader, Result, Sweep};
 
 const FIXED: [(&str, Type); 11] = [
     ("task_id", Type::Text),
@@ -44,17 +45,22 @@ impl<'a, Wanted: Fn(TaskId) -> bool + Sync> AttemptTable<'a, Wanted> {
         more: impl Fn(&Attempt) -> [Cell; MORE] + Sync,
         mut take: impl FnMut(&[Cell]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let make = |_, outlet: &mut Outlet<Cell>| {
-            self.sweep.for_each_attempt::<Stop>(|attempt| {
-                if (self.wanted)(attempt.start.id) {
-                    self.add_values(&attempt, &mut outlet.batch);
-                    outlet.batch.extend(more(&attempt));
-                }
-                if outlet.batch.len() < BATCH { Ok(()) } else { outlet.send() }
-            })?;
-            outlet.send()
+        let add = |attempt: Attempt, batch: &mut Vec<Cell>| {
+            if (self.wanted)(attempt.start.id) {
+                self.add_values(&attempt, batch);
+                batch.extend(more(&attempt));
+            }
         };
-        relay(1, make, |batch| batch.chunks((self.values.len() + MORE).max(1)).try_for_each(&mut take))
+        let mut take = |batch: &[Cell]| batch.chunks((self.values.len() + MORE).max(1)).try_for_each(&mut take);
+        let ended = |stretches: &[Stretch], batch: &mut Vec<Cell>| {
+            stretches.iter().try_for_each(|stretch| self.sweep.ended_in(stretch, |attempt| add(attempt, batch)))
+        };
+        in_batches(self.sweep.stretches()?.iter().cloned(), 1, ended, &mut take)?;
+        let (mut reader, mut unended) = (Reader::new(&self.sweep.folder), Vec::new());
+        for &(_, location) in self.sweep.ledger.unended().values() {
+            add(self.sweep.ledger.attempt_by(&mut reader, location)?, &mut unended);
+        }
+        take(&unended)
     }
 
     fn add_values(&self, attempt: &Attempt, batch: &mut Vec<Cell>) {
