@@ -46,7 +46,10 @@ impl fmt::Display for Stats {
                 grid(&["name", "tasks", "done", "failed", "median", "p90", "max", "in all"], rows)
             )?;
         }
-        let rows = tally.resources.iter().map(|(name, resource)| {
+        // A Slurm entry may have many places that no job ever filled.
+        let used =
+            tally.resources.iter().filter(|(_, resource)| resource.core_seconds > 0.0 || resource.state != "no job");
+        let rows = used.map(|(name, resource)| {
             let [done, failed, lost] = [resource.done, resource.failed, resource.lost].map(|n| n.to_string());
             let busy = self.resource_utilisation.get(name).map_or(NOTHING.into(), |&share| percent(share));
             [name.clone(), resource.state.clone(), done, failed, lost, duration(resource.core_seconds), busy]
