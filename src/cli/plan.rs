@@ -94,11 +94,15 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
     }
     let threads = crate::protocol::THREAD_VARIABLES.join(", ");
     writeln!(out, "unless you set them: PYTHONUNBUFFERED is 1, and a task's cores are given in {threads}")?;
-    match Briefing::new(sweep, pools, selection)?.forecast() {
+    let mut briefing = Briefing::new(sweep, pools, selection)?;
+    let forecast = briefing.forecast();
+    match forecast {
         Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
         None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
     }
-    Ok(())
+    let mut entries: Vec<_> = briefing.tasks.pools.iter().filter_map(|pool| Some(pool.slot.clone()?.queue)).collect();
+    entries.dedup();
+    Ok(plan::write_jobs(&entries, &briefing.first_pilots(), forecast, out)?)
 }
 
 /// By step, of the selected tasks.

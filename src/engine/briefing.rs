@@ -83,7 +83,7 @@ impl Briefing {
     }
 
     /// How long the tasks that are left would take, from what is known before any of them runs.
-    pub fn forecast(mut self) -> Option<Span> {
+    pub fn forecast(&mut self) -> Option<Span> {
         self.scheduler.fit_now();
         self.scheduler.forecast(0.0, &mut self.tasks)
     }

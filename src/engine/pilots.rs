@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use super::briefing::Tasks;
+use super::briefing::{Briefing, Tasks};
 use super::driver::Engine;
 use super::news::News;
 use super::waits::Waits;
@@ -71,6 +71,18 @@ pub fn resource_plan(pools: &[Pool], pool: &Pool) -> ResourcePlan {
         PilotPlan { queue: ResourceId(first.unwrap_or(pools.len()) as u32), longest: slot.queue.longest }
     });
     ResourcePlan { capacity: pool.capacity, remote: pool.reach.is_some(), reserve: pool.reserve, pilot }
+}
+
+impl Briefing {
+    /// The jobs that a run would begin with, each with its wait.
+    pub fn first_pilots(mut self) -> Vec<(Arc<Queue>, Allocation, Wait)> {
+        let described = |(resource, allocation): (ResourceId, Allocation), tasks: &Tasks| {
+            let queue = tasks.pools[resource.index()].slot.as_ref()?.queue.clone();
+            Some((queue.clone(), queue.request(allocation), tasks.queue_wait(resource, None, allocation)))
+        };
+        let pilots = self.scheduler.expected_pilots(&mut self.tasks);
+        pilots.into_iter().filter_map(|pilot| described(pilot, &self.tasks)).collect()
+    }
 }
 
 impl Tasks {

@@ -15,6 +15,8 @@ pub type Row = BTreeMap<String, String>;
 pub struct Project {
     place: tempfile::TempDir,
     pub folder: PathBuf,
+    /// More variables for its commands.
+    pub env: Vec<(String, String)>,
 }
 
 pub struct Printed {
@@ -28,7 +30,7 @@ pub struct Background(Child);
 impl Project {
     pub fn new(spec: &str) -> Project {
         let place = tempfile::tempdir().unwrap();
-        let project = Project { folder: place.path().canonicalize().unwrap().join("project"), place };
+        let project = Project { folder: place.path().canonicalize().unwrap().join("project"), place, env: Vec::new() };
         project.write("s.yaml", spec);
         project
     }
@@ -54,7 +56,7 @@ impl Project {
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("TRAIL", self.outside("trail"));
         command.env("SWEEPSTAKE_KNOWLEDGE", self.outside("knowledge")).env("XDG_CONFIG_HOME", self.outside("config"));
-        command.env("XDG_CACHE_HOME", self.outside("cache"));
+        command.env("XDG_CACHE_HOME", self.outside("cache")).envs(self.env.clone());
         command
     }
 

@@ -23,6 +23,7 @@ pub struct Queue {
     /// What the spec says of each job.
     pub(super) cores: Option<u32>,
     pub(super) memory: Option<u64>,
+    pub(super) gpus: Option<u32>,
     pub(super) want_gpus: bool,
     /// Whether a job's memory and GPUs are ours to ask for, rather than the business of `options` or of nobody.
     pub(super) sizes_memory: bool,
@@ -89,6 +90,7 @@ impl Queue {
             longest: spec.time.map_or(f64::INFINITY, |time| (time / 60.0).floor() * 60.0),
             cores: pool.cores,
             memory,
+            gpus: pool.gpus,
             want_gpus,
             sizes_memory: MEMORY_OPTIONS.iter().all(|long| spec.option(long, "").is_none()),
             sizes_gpus: gpus.is_none(),

@@ -16,7 +16,9 @@ impl Queue {
         let (most, cores) = (self.capacity, share.cores.clamp(1, self.capacity.cores));
         let part_of_stated = self.memory.map_or(0, |memory| memory / u64::from(most.cores) * u64::from(cores));
         let memory = if share.memory > 0 { share.memory.min(most.memory) } else { part_of_stated };
-        let gpus = if self.sizes_gpus { share.gpus.min(most.gpus) } else { most.gpus };
+        // Tasks may use a GPU without declaring it.
+        let gpus = if share.gpus > 0 { share.gpus } else { self.gpus.unwrap_or(0) };
+        let gpus = if self.sizes_gpus { gpus.min(most.gpus) } else { most.gpus };
         let seconds = ((seconds / 60.0).ceil().max(1.0) * 60.0).min(self.longest).min(YEAR);
         Allocation { share: Share { cores, gpus, memory: if self.sizes_memory { memory } else { 0 } }, seconds }
     }
