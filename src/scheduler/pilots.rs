@@ -182,6 +182,8 @@ impl Scheduler {
     fn release_if_needless(&mut self, id: ResourceId) {
         let resource = &self.resources[id.index()];
         let is_needless = match self.pilot(id).stage {
+            // An adopted pilot counts as queued until it answers, though its attempts are running.
+            Stage::Queued { .. } if !resource.attempts.is_empty() => false,
             Stage::Queued { .. } => self.closed || !resource.is_obtainable() || !self.is_still_useful(id),
             Stage::Running { waited, .. } if resource.presence == Presence::Up && resource.booked.cores == 0 => {
                 let more_to_come = self.step_ids().any(|step| self.graph.counts(step).pending > 0)

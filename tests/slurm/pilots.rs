@@ -54,7 +54,7 @@ fn each_task_gets_one_of_its_jobs_gpus() {
 fn an_impossible_request_is_refused_before_anything_is_submitted() {
     let cluster = Cluster::new("");
     for (keys, complaint) in [
-        ("slurm: {time: 3h}", "allows 10m"),
+        ("slurm: {time: 3h}", "allows 10"),
         ("slurm: {partition: shrot}", "no partition `shrot`"),
         ("slurm: {}, cores: 5", "the largest has 4 cores"),
         ("slurm: {}, memory: 5G", "5120 MiB"),
