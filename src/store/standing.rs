@@ -44,7 +44,7 @@ pub struct ResourceStanding {
     pub cores: u32,
     /// How many times longer than usual its attempts take, once that is known.
     pub slowness: Option<f64>,
-    /// How many times longer they take when it is full.
+    /// How many times longer other people's load is taken to make them.
     pub crowding: f64,
 }
 

@@ -81,7 +81,7 @@ pub fn resources(state: &State, past: &Past) -> Pane {
 
 fn speed(resource: &ResourceStanding) -> String {
     let speed = resource.slowness.map_or("unknown".into(), |slowness| format!("{:.2}x", slowness.recip()));
-    if resource.crowding >= 1.1 { format!("{speed}, {:.2}x when full", resource.crowding.recip()) } else { speed }
+    if resource.crowding >= 1.1 { format!("{speed}, crowded") } else { speed }
 }
 
 pub fn attempts(state: &State, past: &Past) -> Pane {
