@@ -22,13 +22,14 @@ const CORES: u32 = 16;
 /// Tasks finish in a random order within stretches of this many, as when the longest go first.
 const STRETCH: usize = 4096;
 
-const COMMANDS: [&str; 9] = [
+const COMMANDS: [&str; 10] = [
     "status",
     "export -o out.csv",
     "export -o out.jsonl",
     "export -o out.parquet",
     "export -o out.sqlite",
     "export --attempts -o out.parquet",
+    "report -o out.html",
     "stats",
     "stats --by solver,n",
     "stats --best loss",

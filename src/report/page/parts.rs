@@ -37,8 +37,10 @@ pub fn card(title: &str, figure: &str, remark: &str) -> Markup {
     html! { div { dt { (title) } dd { b { (figure) } small { (remark) } } } }
 }
 
+/// What stands in backticks is set as code.
 pub fn note(words: impl AsRef<str>) -> Markup {
-    html! { p.note { (words.as_ref()) } }
+    let parts = words.as_ref().split('`').enumerate();
+    html! { p.note { @for (index, part) in parts { @if index % 2 == 1 { code { (part) } } @else { (part) } } } }
 }
 
 /// A bar within a line of text.

@@ -96,7 +96,7 @@ impl Scale {
     }
 
     pub fn ticks(self) -> Vec<Tick> {
-        let (factor, suffix) = self.unit.multiple(if self.is_log { self.value(0.6) } else { self.high });
+        let (factor, suffix) = self.unit.multiple(if self.is_log { self.value(0.8) } else { self.high });
         let (low, high) = (self.low / factor, self.high / factor);
         let values = match self.is_log && high >= 5.0 * low {
             true => powers(low, high),
