@@ -133,3 +133,27 @@ fn add_examples(command: Command) -> Command {
     }
     if examples.is_empty() { command } else { command.after_help(text) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_it_accepts() {
+        let whole = crate::cli::grammar();
+        for command in whole.get_subcommands().filter(|command| !command.is_hide_set()) {
+            assert!(!examples(command.get_name()).is_empty(), "{}", command.get_name());
+            for (call, _) in examples(command.get_name()) {
+                let call = call.split(['>', '|']).next().unwrap();
+                // What is quoted stays one word.
+                let parts = call.split('\'').zip([" ", "_"].into_iter().cycle());
+                let call: String = parts.map(|(part, space)| part.replace(' ', space)).collect();
+                let parsed = whole.clone().try_get_matches_from(format!("sweepstake {call}").split_whitespace());
+                assert_eq!(
+                    parsed.unwrap_or_else(|error| panic!("{error}")).subcommand_name(),
+                    Some(command.get_name())
+                );
+            }
+        }
+    }
+}

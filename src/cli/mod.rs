@@ -25,6 +25,7 @@ mod predict;
 mod report;
 mod resources;
 mod run;
+mod screen;
 mod set;
 mod simulate;
 mod stale;
@@ -33,7 +34,7 @@ mod status;
 mod stop;
 mod target;
 
-use std::io::{self, BufWriter, StdoutLock};
+use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -144,13 +145,13 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         && poll(&mut polled, Some(&Timespec::default())).is_ok_and(|broken| broken > 0)
 }
 
-fn stdout() -> BufWriter<StdoutLock<'static>> {
-    BufWriter::with_capacity(64 << 10, io::stdout().lock())
+fn stdout() -> BufWriter<screen::Screen> {
+    BufWriter::with_capacity(64 << 10, screen::Screen::new())
 }
 
 /// The usual end of a command that prints one text.
 fn print(text: impl std::fmt::Display) -> anyhow::Result<ExitCode> {
     use io::Write;
-    io::stdout().write_all(text.to_string().as_bytes())?;
+    screen::Screen::new().write_all(text.to_string().as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

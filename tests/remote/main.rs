@@ -11,3 +11,4 @@ mod project;
 mod reaching;
 mod sandbox;
 mod ssh;
+mod steering;

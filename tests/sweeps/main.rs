@@ -2,11 +2,17 @@
 
 mod cleaning;
 mod comparing;
+mod ecosystem;
+mod examples;
 mod examples;
 mod exporting;
+mod exporting;
 mod failing;
+mod failing;
+mod finishing;
 mod formats;
 mod interrupting;
+mod manual;
 mod pipelines;
 mod project;
 mod queues;
@@ -18,4 +24,5 @@ mod running;
 mod saving;
 mod simulating;
 mod starting;
+mod steering;
 mod watching;
