@@ -14,7 +14,7 @@ pub struct GuardedCsv {
 
 impl GuardedCsv {
     pub fn new(verbatim: bool) -> GuardedCsv {
-        GuardedCsv::to(Box::new(io::stdout().lock()), verbatim)
+        GuardedCsv::to(Box::new(super::screen::Screen::new()), verbatim)
     }
 
     pub fn to(writer: Box<dyn Write>, verbatim: bool) -> GuardedCsv {

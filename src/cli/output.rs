@@ -1,7 +1,7 @@
 //! `-o FILE`: a file is replaced whole or not at all, and never one that the sweep needs.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +13,7 @@ use crate::store::Sweep;
 /// Writes to the file, or to stdout where there is none.
 pub(super) fn write<T>(path: Option<&Path>, fill: impl FnOnce(Box<dyn Write + Send>) -> Result<T>) -> Result<T> {
     match path {
-        None => fill(Box::new(io::stdout())),
+        None => fill(Box::new(super::screen::Screen::new())),
         Some(path) if is_stream(path) => {
             let open = || Ok(File::options().append(true).open(path)?);
             open().and_then(|stream| fill(Box::new(stream))).with_context(|| cannot_write(path))

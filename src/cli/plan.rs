@@ -100,6 +100,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
         Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
         None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
     }
+    briefing.prospect().iter().try_for_each(|prospect| writeln!(out, "{prospect}"))?;
     let mut entries: Vec<_> = briefing.tasks.pools.iter().filter_map(|pool| Some(pool.slot.clone()?.queue)).collect();
     entries.dedup();
     Ok(plan::write_jobs(&entries, &briefing.first_pilots(), forecast, out)?)

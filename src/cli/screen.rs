@@ -1,11 +1,11 @@
 //! Standard output. A file or a pipe gets every byte as it is; a terminal gets nothing that could steer it.
 
-use std::io::{self, IsTerminal, StdoutLock, Write};
+use std::io::{self, IsTerminal, Stdout, Write};
 
 /// In UTF-8, the control characters beyond ASCII begin with this.
 const LEAD: u8 = 0xc2;
 
-pub struct Screen<W = StdoutLock<'static>> {
+pub struct Screen<W = Stdout> {
     out: W,
     is_terminal: bool,
     /// A [`LEAD`] is held back until the next byte shows what it begins.
@@ -14,7 +14,7 @@ pub struct Screen<W = StdoutLock<'static>> {
 
 impl Screen {
     pub fn new() -> Screen {
-        Screen { out: io::stdout().lock(), is_terminal: io::stdout().is_terminal(), has_lead: false }
+        Screen { out: io::stdout(), is_terminal: io::stdout().is_terminal(), has_lead: false }
     }
 }
 

@@ -93,9 +93,12 @@ fn at_rest(loaded: &Loaded) -> Result<String> {
     // The counts are worth having even where the recorded resources are not to be had.
     if let Ok(pools) = pools(loaded) {
         let resources = summary::pools(&pools);
-        if let Some(span) = Briefing::new(sweep, pools, &everything)?.forecast() {
+        let mut briefing = Briefing::new(sweep, pools, &everything)?;
+        let prospect = briefing.prospect();
+        if let Some(span) = briefing.forecast() {
             writeln!(text, "the rest would take {span} on {resources}")?;
         }
+        text.extend(prospect.map(|prospect| format!("for a run that began now, {prospect}\n")));
     }
     Ok(text)
 }

@@ -138,6 +138,11 @@ impl Tasks {
         self.pools.iter().map(|pool| pool.name.clone()).collect()
     }
 
+    /// After `pools` has grown.
+    pub(super) fn describe_newcomers(&mut self) {
+        self.attributes.extend(self.pools[self.attributes.len()..].iter().map(attributes));
+    }
+
     /// A host has said what it has.
     pub(super) fn resize(&mut self, resource: ResourceId, capacity: Share) {
         let pool = &mut self.pools[resource.index()];

@@ -89,16 +89,6 @@ impl Engine {
         self.record_layout(resource);
     }
 
-    /// The scheduler's clock stands still while the machine sleeps, so this is called now and then.
-    pub(super) fn tell_deadline(&mut self) {
-        let now = self.now();
-        let at = self.due.map(|due| now + due - unix_now());
-        if at.zip(self.told_due).map_or(at != self.told_due, |(at, told)| (at - told).abs() > 0.1) {
-            self.told_due = at;
-            self.scheduler.handle(now, Event::Deadline(at));
-        }
-    }
-
     fn in_force(&self) -> String {
         let resources = (0..).map(ResourceId).zip(&self.tasks.pools);
         let rows = resources.map(|(id, pool)| [pool.name.clone(), pool.capacity.cores.to_string(), self.state_of(id)]);
@@ -151,10 +141,10 @@ impl Draft {
 
     fn resize(&mut self, name: Option<String>, cores: u32) -> Result<String, String> {
         let only = || {
-            let first = group(&self.pools[0]);
+            let first = self.pools[0].entry();
             let advice =
                 format!("there are several resources ({}); name one, as in {first}.slots={cores}", self.names());
-            self.pools.iter().all(|pool| group(pool) == first).then(|| first.to_owned()).ok_or(advice)
+            self.pools.iter().all(|pool| pool.entry() == first).then(|| first.to_owned()).ok_or(advice)
         };
         let name = name.map_or_else(only, Ok)?;
         for resource in self.find(&name)? {
@@ -190,17 +180,13 @@ impl Draft {
 
     /// One resource, or all that an entry of the spec stands for.
     fn find(&self, name: &str) -> Result<Vec<ResourceId>, String> {
-        let named = (0..).map(ResourceId).zip(&self.pools).filter(|(_, pool)| pool.name == name || group(pool) == name);
+        let named =
+            (0..).map(ResourceId).zip(&self.pools).filter(|(_, pool)| pool.name == name || pool.entry() == name);
         let found: Vec<_> = named.map(|(resource, _)| resource).collect();
         if found.is_empty() { Err(format!("there is no resource `{name}`, only {}", self.names())) } else { Ok(found) }
     }
 
     fn names(&self) -> String {
-        some_of(self.pools.iter().map(group).collect::<indexmap::IndexSet<_>>())
+        some_of(self.pools.iter().map(Pool::entry).collect::<indexmap::IndexSet<_>>())
     }
-}
-
-/// `lab` for its host `lab/node1`.
-fn group(pool: &Pool) -> &str {
-    pool.name.split('/').next().unwrap_or_default()
 }

@@ -18,7 +18,7 @@ use super::signals;
 use super::switchboard::{Call, Switchboard};
 use crate::facts::{AttemptId, ResourceId, Task};
 use crate::protocol::Request;
-use crate::resource::{Arrival, unix_now};
+use crate::resource::{Arrival, Inbox, unix_now};
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
 use crate::space::Reference;
 use crate::spec::Policy;
@@ -76,6 +76,7 @@ pub(super) struct Engine {
     pub tally: Tally,
     pub keeper: Keeper,
     pub links: Vec<Link>,
+    pub inbox: Inbox,
     /// Ends that their hosts may forget once the journal has them.
     pub unacknowledged: Vec<(ResourceId, AttemptId)>,
     /// How many winners are with the keeper.
@@ -149,6 +150,7 @@ impl Run {
             journal: self.journal,
             tally: Tally::default(),
             links,
+            inbox: inbox.clone(),
             unacknowledged: Vec::new(),
             publishing: 0,
             chores,

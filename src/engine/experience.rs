@@ -81,6 +81,10 @@ impl Experience {
         Ok(past)
     }
 
+    pub fn add_resource(&mut self, pool: &crate::resource::Pool) {
+        self.base.iter_mut().for_each(|(_, recorder)| recorder.add_resource(&pool.name, &pool.host));
+    }
+
     pub fn meet(&mut self, id: StepId, step: &Step, sources: &FileSet, spec_folder: &Path) {
         if !std::mem::replace(&mut self.met[id.index()], true)
             && let Some((_, recorder)) = &mut self.base

@@ -23,6 +23,11 @@ pub enum Job {
     /// Removes a checkpoint, once the records that make it spare are on disk.
     Forget(AttemptId),
     Show(Standing),
+    /// A resource has joined the run.
+    Enlist {
+        pack: PathBuf,
+        agent: Option<u32>,
+    },
 }
 
 pub struct Keeper {
@@ -36,24 +41,30 @@ struct Work {
     growing: Vec<(PathBuf, u64)>,
     done: UnboundedSender<Chore>,
     synced: Instant,
+    /// Process ids for the claim, which is renewed for as long as this is open.
+    agents: mpsc::Sender<u32>,
 }
 
 impl Keeper {
-    pub fn start(folder: Folder, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
+    pub fn start(folder: Folder, mut claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
         let growing = packs.into_iter().chain([folder.segment(claim.run())]).map(|path| (path, 0)).collect();
-        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now() };
+        let (agents, newcomers) = mpsc::channel();
+        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now(), agents };
         // A long wait for the disk must not look like the run's death, so the claim has a thread of its own.
-        let (working, finished) = mpsc::channel::<()>();
         let renewer = thread::spawn(move || {
-            while finished.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let _ = claim.renew().map_err(|error| done.send(Chore::Failed(error)));
+            loop {
+                let renewed = match newcomers.recv_timeout(RENEW_EVERY) {
+                    Ok(agent) => claim.add_agents([agent]),
+                    Err(RecvTimeoutError::Timeout) => claim.renew(),
+                    Err(RecvTimeoutError::Disconnected) => return claim,
+                };
+                let _ = renewed.map_err(|error| done.send(Chore::Failed(error)));
             }
-            claim
         });
         let (jobs, queue) = mpsc::channel();
         let thread = thread::spawn(move || {
             while work.take_turn(&queue) {}
-            drop(working);
+            drop(work);
             renewer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         Keeper { jobs, thread }
@@ -96,6 +107,11 @@ impl Work {
                 }
                 Job::Forget(attempt) => {
                     spare.push(self.folder.checkpoint(attempt));
+                    Ok(())
+                }
+                Job::Enlist { pack, agent } => {
+                    self.growing.insert(0, (pack, 0));
+                    let _ = agent.map(|agent| self.agents.send(agent));
                     Ok(())
                 }
                 Job::Show(latest) => {

@@ -4,6 +4,7 @@ mod adopt;
 mod briefing;
 mod checkpoints;
 mod control;
+mod deadline;
 mod driver;
 mod edits;
 mod enlist;

@@ -99,12 +99,14 @@ impl Engine {
         for flight in self.flights.values().filter(|flight| flight.started.is_some()) {
             resources[flight.start.resource.index()].busy_cores += flight.start.share.cores;
         }
+        let forecast = self.scheduler.forecast(now, &mut self.tasks);
         Standing {
             run: self.run,
             at: unix_seconds(SystemTime::now()),
             steps: space.steps().iter().map(|step| step.name.clone()).zip(self.step_counts()).collect(),
             replicas: self.tally.replicas.launched,
-            forecast: self.scheduler.forecast(now, &mut self.tasks),
+            forecast,
+            deadline: self.prospect(forecast),
             running,
             resources,
         }

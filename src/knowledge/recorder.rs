@@ -143,6 +143,13 @@ impl Recorder {
         Recorder { base, resources, drafts, undecided: VecDeque::new(), overdue: 0, censor, random }
     }
 
+    /// It gets the next [`ResourceId`].
+    pub fn add_resource(&mut self, name: &str, host: &str) {
+        self.resources.push((name.into(), host.into()));
+        let tally = Tally { resource: name.into(), host: host.into(), ..Tally::default() };
+        self.drafts.iter_mut().for_each(|draft| draft.tallies.push(tally.clone()));
+    }
+
     /// Replaces a step's program, as when its source files have only now been built.
     pub fn identify(&mut self, step: StepId, program: Program) {
         self.drafts[step.index()].heading.program = program;

@@ -37,7 +37,7 @@ impl fmt::Display for Prospect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let chance = match self.chance.map(|chance| chance * 100.0) {
             _ if self.due <= unix_now() => return f.write_str(&deadline(self.due)),
-            None => "too little is known to give a".into(),
+            None => return write!(f, "{}: its chance is not known yet", deadline(self.due)),
             Some(..1.0) => "under 1%".into(),
             Some(99.0..) => "over 99%".into(),
             Some(percent) => format!("{percent:.0}%"),

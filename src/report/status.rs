@@ -40,6 +40,7 @@ pub fn marks(attempt: &RunningAttempt) -> String {
 pub fn running(standing: &Standing) -> String {
     let mut text = counts(&standing.steps);
     let _ = writeln!(text, "{}", finish(standing));
+    text.extend(standing.deadline.map(|prospect| format!("{prospect}\n")));
     // The places of one Slurm entry that have no running job take a line for each state.
     let mut resources = IndexMap::<(&str, &str), (u64, _)>::new();
     for resource in &standing.resources {

@@ -18,6 +18,7 @@ pub struct Standing {
     pub replicas: u64,
     /// The time left.
     pub forecast: Option<Span>,
+    pub deadline: Option<Prospect>,
     pub running: Vec<RunningAttempt>,
     pub resources: Vec<ResourceStanding>,
 }

@@ -46,6 +46,8 @@ pub fn head(name: &str, state: &State, past: &Past, area: Rect) -> Vec<Line<'sta
         outlook += &format!("; {}, {won} won", count(launched, "replica"));
     }
     lines.push(outlook.into());
+    let deadline = state.standing.deadline.filter(|_| matches!(state.phase, Phase::Running { .. }));
+    lines.extend(deadline.map(|prospect| prospect.to_string().into()));
     if state.steps.len() > 1 {
         lines.extend(steps(&state.steps, usize::from(area.height / 6).max(2)));
     }
