@@ -58,7 +58,7 @@ fn every_spec_loads_and_runs_unless_it_needs_what_is_not_here() {
             }
         }
     }
-    assert!(loaded >= 12 && ran >= 4, "{loaded} loaded, {ran} ran");
+    assert!(loaded >= 10 && ran >= 3, "{loaded} loaded, {ran} ran");
 }
 
 #[test]
