@@ -97,11 +97,13 @@ pub fn examples(command: &str) -> Entries {
         "knowledge" => &[
             ("knowledge", "List the programs that have been seen"),
             ("knowledge sql 'select count(*) from attempts'", "Ask in SQL"),
+            ("knowledge import sacct.txt", "Learn a cluster's queue waits from its log"),
             ("knowledge forget --older-than 90d", "Drop what is old"),
         ],
         "predict" => &[
             ("predict runs.csv --target seconds", "Predict run times, with intervals"),
             ("predict runs.csv --target peak_mb --as memory", "See which reservations would be tried"),
+            ("predict jobs.csv --target wait --as wait --submitted submit", "Predict waits in a queue"),
         ],
         "simulate" => &[
             ("simulate heat.yaml --hosts 24x8", "See how long it would take on 24 hosts of 8 cores"),
