@@ -3,11 +3,13 @@
 //! Not every kernel can list a process's children, so this lists `/proc` and examines only the ids that are new.
 
 use std::mem;
+use std::sync::MutexGuard;
 
 use rustc_hash::FxHashMap;
 
-use super::Agent;
+use super::alarm::now;
 use super::attempt::Root;
+use super::{Agent, lock};
 use crate::facts::AttemptId;
 use crate::host::mark::Mark;
 use crate::host::process::{self, Pid, Stat};
@@ -29,10 +31,21 @@ pub struct Census {
     known: FxHashMap<Pid, (u64, Owner)>,
     /// Parents usually come before their children.
     ours: FxHashMap<Owner, Vec<Pid>>,
+    began: f64,
 }
 
 impl Census {
-    pub fn refresh(&mut self, agent: &Agent) {
+    /// One that began no earlier than this call. Threads that ask at the same time share it.
+    pub fn take(agent: &Agent) -> MutexGuard<'_, Census> {
+        let (asked, mut census) = (now(), lock(&agent.census));
+        if census.began <= asked {
+            census.refresh(agent);
+        }
+        census
+    }
+
+    fn refresh(&mut self, agent: &Agent) {
+        self.began = now();
         let earlier = mem::take(&mut self.known);
         self.known.reserve(earlier.len());
         self.ours.clear();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::alarm::now;
 use super::attempt::{Attempt, grace};
-use super::census::Owner;
+use super::census::{Census, Owner};
 use super::tree::Precision;
 use super::{Agent, folder, lock, metrics, watcher};
 use crate::facts::Exit;
@@ -70,8 +70,7 @@ pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
 fn end_leftovers(agent: &Agent, attempt: &Attempt) -> bool {
     let since = now();
     for pass in 0u32.. {
-        let mut census = lock(&agent.census);
-        census.refresh(agent);
+        let census = Census::take(agent);
         let mut pids = census.owned_by(Owner::Attempt(attempt.launch.attempt));
         // A stray might be any attempt's daemon, so it ends with the last of them.
         if agent.running.len() == 1 {
@@ -104,8 +103,7 @@ fn end_leftovers(agent: &Agent, attempt: &Attempt) -> bool {
 pub fn end_strays(agent: &Agent) {
     let since = now();
     while sys::thread_has_children() && now() - since < grace::ORDINARY {
-        let mut census = lock(&agent.census);
-        census.refresh(agent);
+        let census = Census::take(agent);
         for pid in census.descendants() {
             signal(pid, Signal::KILL);
             sys::reap(pid);

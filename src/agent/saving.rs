@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::alarm::now;
 use super::attempt::{Attempt, grace};
 use super::audience::{Audience, Witness};
-use super::census::Owner;
+use super::census::{Census, Owner};
 use super::checkpoint::{Miss, Save, Signs, check_status};
 use super::{Agent, lock, start_thread};
 use crate::facts::Exit;
@@ -92,9 +92,7 @@ impl Saver<'_> {
     }
 
     fn processes(&self) -> Vec<Pid> {
-        let mut census = lock(&self.agent.census);
-        census.refresh(self.agent);
-        census.owned_by(Owner::Attempt(self.attempt.launch.attempt))
+        Census::take(self.agent).owned_by(Owner::Attempt(self.attempt.launch.attempt))
     }
 
     /// `None` while nobody handles it, as when the program is still starting up.

@@ -67,7 +67,9 @@ pub fn operate(agent: &'static Agent, mut requests: Requests, signals: OwnedFd) 
                 ending::end_strays(agent);
                 return Ok(());
             }
-            due = Some(now() + 0.001);
+            // A save may take minutes.
+            let is_saving = agent.running.iter().any(|attempt| attempt.launch.checkpoint.is_some());
+            due = Some(now() + if is_saving { 0.02 } else { 0.001 });
         }
         let sources = [&agent.desk.bell, &requests.link, &signals];
         let [rung, requested, signalled] = wait_for(sources, [true, listening[0], listening[1]], due)?;

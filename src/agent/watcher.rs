@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::alarm::now;
 use super::attempt::{Attempt, grace};
-use super::census::Owner;
+use super::census::{Census, Owner};
 use super::guard::Guard;
 use super::tree::Precision;
 use super::{Agent, lock};
@@ -49,8 +49,7 @@ pub fn look(agent: &Agent, attempts: &[Arc<Attempt>], precision: Precision) {
     if attempts.is_empty() {
         return;
     }
-    let mut census = lock(&agent.census);
-    census.refresh(agent);
+    let census = Census::take(agent);
     let families: Vec<_> =
         attempts.iter().map(|attempt| census.owned_by(Owner::Attempt(attempt.launch.attempt))).collect();
     drop(census);
