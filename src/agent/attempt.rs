@@ -78,10 +78,10 @@ impl Attempt {
         self.root.get().filter(|_| !lock(&self.course).root_exited)
     }
 
-    /// Acts, and says so, only if it has started and is neither over nor being ended. It stays so meanwhile.
+    /// Acts, and says so, only if it is neither over nor being ended. It stays so meanwhile.
     pub fn while_running(&self, act: impl FnOnce()) -> bool {
         let course = lock(&self.course);
-        (self.root.get().is_some() && !course.root_exited && course.verdict.is_none()).then(act).is_some()
+        (!course.root_exited && course.verdict.is_none()).then(act).is_some()
     }
 
     pub fn verdict(&self) -> Option<Exit> {

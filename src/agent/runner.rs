@@ -69,6 +69,7 @@ impl Runner {
                 ending::conclude(agent, finished, agent.desk.any_orphans());
             }
             Err(Unstarted { exit, log, stderr_tail }) => {
+                attempt.root_exited();
                 let (usage, trace, metrics) = (Usage::default(), Trace::default(), Vec::new());
                 agent.outbox.post(&Report::Ended { attempt: id, exit, usage, trace, metrics, log, stderr_tail });
                 agent.running.remove(&id);

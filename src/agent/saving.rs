@@ -26,15 +26,13 @@ const SUSPENSION: f64 = 1.0;
 
 /// Ends the attempt as `otherwise` if it cannot save, or does not. Gives the most seconds that this may take.
 pub fn ask(agent: &'static Agent, attempt: &Arc<Attempt>, otherwise: Exit) -> f64 {
-    let (id, mut save) = (attempt.launch.attempt, lock(&attempt.save));
-    let announce = || agent.outbox.post(&Report::Saving(id));
-    let Some(checkpoint) = attempt.launch.checkpoint.as_ref().filter(|_| attempt.while_running(announce)) else {
-        if attempt.launch.checkpoint.is_none() || attempt.root.get().is_none() {
-            attempt.end(otherwise, grace::ORDINARY);
-        }
-        return attempt.launch.checkpoint.as_ref().map_or(0.0, |checkpoint| checkpoint.grace) + grace::ORDINARY;
+    // One whose folder is still being filled has done no work yet.
+    let Some(checkpoint) = attempt.launch.checkpoint.as_ref().filter(|_| attempt.inherited.get().is_some()) else {
+        attempt.end(otherwise, grace::ORDINARY);
+        return grace::ORDINARY;
     };
-    if save.is_none() {
+    let mut save = lock(&attempt.save);
+    if attempt.while_running(|| agent.outbox.post(&Report::Saving(attempt.launch.attempt))) && save.is_none() {
         let (sender, receiver) = std::sync::mpsc::channel();
         let (saved, verdict) = (attempt.clone(), otherwise.clone());
         let work = move || {
@@ -97,6 +95,7 @@ impl Saver<'_> {
 
     /// `None` while nobody handles it, as when the program is still starting up.
     fn give_signal(&self) -> Option<Vec<Witness>> {
+        self.attempt.root.get()?;
         let look = || Audience::among(&self.processes(), self.checkpoint.signal);
         let audience = Some(look()).filter(|audience| !audience.hearers.is_empty())?;
         let shells = || audience.witnesses.iter().filter_map(|witness| witness.shell);

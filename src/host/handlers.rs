@@ -8,10 +8,12 @@ use super::process::Pid;
 use super::read;
 
 const SHELLS: [&str; 11] = ["bash", "sh", "dash", "ash", "busybox", "zsh", "ksh", "ksh93", "mksh", "tcsh", "fish"];
+/// These would pass a signal on, so that it came twice or too early, or take it to mean something else.
+const WRAPPERS: [&str; 6] = ["timeout", "uv", "uvx", "pixi", "make", "xargs"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
-    /// The signal would kill it, or be lost.
+    /// The signal would kill it, or be of no use to it.
     None,
     /// A shell that catches the signal, but may do so only to tidy up before dying of it.
     Doubtful,
@@ -37,6 +39,7 @@ impl Listener {
         let is_shell = program.split([' ', '.', '-']).next().is_some_and(|name| SHELLS.contains(&name));
         let is_in_sigwait = || read(format!("/proc/{pid}/wchan")).is_some_and(|call| call.contains("sigtimedwait"));
         let handling = match (is_shell, has("SigCgt:", signal)) {
+            _ if WRAPPERS.contains(&entry("Name:")) => Handling::None,
             // Shells always catch SIGINT, and bash with an EXIT trap catches all that would end it.
             (true, true) if signal == libc::SIGINT || has("SigCgt:", libc::SIGVTALRM) => Handling::Doubtful,
             (_, true) => Handling::Sure,
