@@ -29,7 +29,11 @@ impl Audience {
     pub fn among(pids: &[Pid], signal: i32) -> Audience {
         let member = |&pid: &Pid| {
             let stat = Stat::of(pid).filter(|stat| !stat.is_dead())?;
-            Some((pid, (stat.parent, Listener::of(pid, signal)?)))
+            let listener = Listener::of(pid, signal)?;
+            // A shell that was forked a moment ago has yet to give up its parent's handlers.
+            let is_newborn = listener.is_shell && stat.state != 'S' && stat.own_cpu == 0.0;
+            let is_copy = is_newborn && Listener::of(stat.parent, signal).as_ref() == Some(&listener);
+            (!is_copy).then_some((pid, (stat.parent, listener)))
         };
         Family(pids.iter().filter_map(member).collect()).audience()
     }
