@@ -92,6 +92,10 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
             say(format!("warning: the first task of `{}` cannot run: {}", step.name, failure.words(&[])));
         }
     }
+    for step in space.steps().iter().filter(|step| !step.widths.is_empty()) {
+        let (name, widths) = (&step.name, &step.widths);
+        writeln!(out, "`{name}` gets its cores from {widths:?} as it runs; its commands are shown with the fewest")?;
+    }
     let threads = crate::protocol::THREAD_VARIABLES.join(", ");
     writeln!(out, "unless you set them: PYTHONUNBUFFERED is 1, and a task's cores are given in {threads}")?;
     let mut briefing = Briefing::new(sweep, pools, selection)?;

@@ -120,6 +120,7 @@ fn a_checkpoint_falls_with_a_result_that_it_was_made_from() {
 #[test]
 fn the_cores_and_the_manner_of_saving_may_change_in_between() {
     let project = relay("cores: [1, 2]\nenv: {THREADS: '{{cores}}'}\nresources: {here: {cores: 4}}");
+    assert_mentions(&project.call(&["plan", "s.yaml"]), &["cores from [1, 2]"]);
     interrupt(&project);
     project.edit("[1, 2]", "[3, 4]");
     project.edit("50s", "40s");
