@@ -197,6 +197,10 @@ impl Workload for Tasks {
         self.sweep.space.bind(task).demand().unwrap_or(least)
     }
 
+    fn memory_on(&mut self, task: Task, cores: u32) -> Option<u64> {
+        self.sweep.space.bind(task).demand_at(cores).ok()?.memory
+    }
+
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool {
         self.meets_requirements(task, resource).unwrap_or(true)
     }

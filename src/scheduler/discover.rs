@@ -116,11 +116,15 @@ impl Scheduler {
         files.sort_unstable_by_key(|&(_, size)| std::cmp::Reverse(size));
         let step = &self.steps[task.step.index()];
         let demand = workload.demand(task);
+        let choices = demand.memory.map(|_| step.widths.choices()).unwrap_or_default();
+        let memories =
+            choices.into_iter().filter_map(|cores| Some((cores, workload.memory_on(task, cores)?))).collect();
         let allowed = step.restricted.then(|| self.resource_ids().map(|id| workload.allows(task, id)).collect());
         let features = predict.then(|| self.features(task, workload));
         let mut job = Job {
             phase: Phase::Parked,
             demand,
+            memories,
             share: Share { cores: demand.cores.max(1), gpus: demand.gpus, memory: 0 },
             reach: Reach {
                 step: task.step,

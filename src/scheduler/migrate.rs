@@ -124,7 +124,7 @@ impl Scheduler {
         // Cores that waiting tasks want are not taken for a mere speed-up.
         let most = if self.window.is_empty() { room.cores } else { room.cores.min(job.share.cores) };
         let (cores, scale) = self.steps[task.step.index()].widths.fastest(most).unwrap_or((job.share.cores, 1.0));
-        let share = Share { cores, ..job.share };
+        let share = self.share_on(job, cores);
         // It stays away from a resource for as long as that would have taken to finish it.
         let is_shunned = journey.fled.iter().any(|&(fled, until)| fled == id && self.now < until);
         if !(resource.takes_work()

@@ -173,8 +173,9 @@ impl Scheduler {
     fn is_ready_for(&self, task: Task, next: &Destination) -> bool {
         let (job, resource) = (&self.jobs[&task], &self.resources[next.resource.index()]);
         !self.closed
+            && job.phase == Phase::Waiting
             && resource.takes_work()
-            && resource.free().holds(Share { cores: next.cores, ..job.share })
+            && resource.free().holds(self.share_on(job, next.cores))
             && self.has_time(job, next.resource)
     }
 }

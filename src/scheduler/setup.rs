@@ -12,6 +12,10 @@ pub type Content = [u8; 16];
 pub trait Workload {
     fn features(&mut self, task: Task) -> Vec<Feature>;
     fn demand(&mut self, task: Task) -> Demand;
+    /// The memory that the spec asks for on one of a step's choices of cores.
+    fn memory_on(&mut self, task: Task, _cores: u32) -> Option<u64> {
+        self.demand(task).memory
+    }
     /// Asked only for steps that are `restricted`.
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool;
     /// Its large inputs, with their sizes. Asked only while some resource is, or may turn out to be, mirrored.

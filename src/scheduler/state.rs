@@ -237,6 +237,8 @@ pub enum Phase {
 pub struct Job {
     pub phase: Phase,
     pub demand: Demand,
+    /// By choice of cores, where the spec gives both.
+    pub memories: Vec<(u32, u64)>,
     pub share: Share,
     pub reach: Reach,
     /// What would have to be sent to a mirrored resource, the largest first.
@@ -322,6 +324,10 @@ impl Job {
 
     pub fn journey(&mut self) -> &mut Journey {
         self.journey.get_or_insert_default()
+    }
+
+    pub fn declared_memory(&self, cores: u32) -> Option<u64> {
+        self.memories.iter().find(|(choice, _)| *choice == cores).map(|&(_, bytes)| bytes)
     }
 
     pub fn is_parting(&self) -> bool {

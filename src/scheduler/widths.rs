@@ -104,11 +104,26 @@ impl Scheduler {
     /// Sets the cores of a task that is not in the window, None being the fewest, and what follows from them.
     pub(super) fn set_width(&mut self, task: Task, cores: Option<u32>) {
         let Step { widths, .. } = &self.steps[task.step.index()];
-        let job = self.jobs.get_mut(&task).expect("only a task in hand has a width");
-        if let Some(width) = widths.0.iter().find(|width| cores.is_none_or(|cores| cores == width.cores)) {
-            (job.share.cores, job.reach.cores, job.scale) = (width.cores, width.cores, width.scale);
+        let width = widths.0.iter().find(|width| cores.is_none_or(|cores| cores == width.cores)).copied();
+        let share = width.map(|width| self.share_on(&self.jobs[&task], width.cores));
+        let job = self.job(task);
+        if let Some((width, share)) = width.zip(share) {
+            job.demand.memory = job.declared_memory(width.cores).or(job.demand.memory);
+            (job.share, job.reach.cores, job.scale) = (share, width.cores, width.scale);
         }
         job.predict(job.whole.clone());
+    }
+
+    /// What a task would hold on so many cores.
+    pub(super) fn share_on(&self, job: &Job, cores: u32) -> Share {
+        let description = &self.steps[job.reach.step.index()].learner.description;
+        let learned = || {
+            let point = job.features.as_ref().filter(|_| cores > job.share.cores)?;
+            Some(description.memory(&on_cores(point, cores), None)?.max(job.share.memory))
+        };
+        let has_outgrown = job.history.as_ref().is_some_and(|history| history.outgrown.is_some());
+        let memory = job.declared_memory(cores).or_else(learned).unwrap_or(job.share.memory);
+        Share { cores, memory: if has_outgrown { memory.max(job.share.memory) } else { memory }, ..job.share }
     }
 
     /// A task's features with the cores that it has now.
@@ -139,15 +154,13 @@ impl Scheduler {
         };
         let worthwhile = if self.is_pressed() { 0.99 } else { WORTHWHILE };
         let fitting = step.widths.0.iter().filter(|width| width.cores <= free.cores);
-        let best = fitting.reduce(|best, wider| if finish(wider) < finish(best) * worthwhile { wider } else { best });
-        if let Some(&Width { cores, .. }) = best.filter(|best| best.cores > job.share.cores) {
-            let learned = job.features.as_ref().filter(|_| job.demand.memory.is_none());
-            let memory = learned.and_then(|point| step.learner.description.memory(&on_cores(point, cores), None));
-            let memory = memory.unwrap_or(0).max(job.share.memory);
-            if memory <= free.memory {
-                self.job(task).share.memory = memory;
-                self.set_width(task, Some(cores));
-            }
+        let is_better = |wider: &Width, best: &Width| {
+            finish(wider) < finish(best) * worthwhile && free.holds(self.share_on(job, wider.cores))
+        };
+        if let Some(&Width { cores, .. }) =
+            fitting.reduce(|best, wider| if is_better(wider, best) { wider } else { best })
+        {
+            self.set_width(task, Some(cores));
         }
     }
 
@@ -166,14 +179,14 @@ impl Scheduler {
         let job = &self.jobs[&task];
         let is_wide_enough = |(resource, _): (ResourceId, f64)| {
             let Resource { capacity, pilot, .. } = &self.resources[resource.index()];
-            capacity.cores >= cores && (pilot.is_none() || self.has_time(job, resource))
+            capacity.holds(self.share_on(job, cores)) && (pilot.is_none() || self.has_time(job, resource))
         };
         if job.mean() * f64::from(cores) <= CHEAP * self.pending_load(id) && self.usable(&job.reach).any(is_wide_enough)
         {
             self.steps[id.index()].widths.0[place + 1].tries += 1;
             self.dequeue(task);
             self.set_width(task, Some(cores));
-            self.enqueue(task);
+            self.refile(task, Some(self.jobs[&task].share.memory));
         }
     }
 
@@ -186,7 +199,7 @@ impl Scheduler {
         for task in wide.collect::<Vec<_>>() {
             self.dequeue(task);
             self.set_width(task, None);
-            self.enqueue(task);
+            self.refile(task, Some(self.jobs[&task].share.memory));
         }
     }
 }

@@ -20,6 +20,10 @@ impl<S: Sweep> Workload for Witness<'_, S> {
         self.sweep.demand(task)
     }
 
+    fn memory_on(&mut self, task: Task, cores: u32) -> Option<u64> {
+        self.sweep.memory_on(task, cores)
+    }
+
     fn allows(&mut self, task: Task, resource: ResourceId) -> bool {
         self.sweep.allows(task, resource)
     }
