@@ -17,9 +17,12 @@ const SAFE: f32 = 0.97;
 /// It looks again after this share of the time that the sweep was given, within these seconds.
 const LOOK: f64 = 0.005;
 const LOOK_SECONDS: (f64, f64) = (0.1, 30.0);
+/// A reserve stays on call for at least this many looks.
+const HOLD: f64 = 10.0;
 
 pub struct Deadline {
     given: f64,
+    called_at: f64,
     at: f64,
     pause: f64,
     next: f64,
@@ -34,6 +37,7 @@ impl Scheduler {
         let pause = at.map_or(0.0, |at| ((at - self.now) * LOOK).clamp(LOOK_SECONDS.0, LOOK_SECONDS.1));
         self.deadline = at.map(|at| Deadline {
             given: self.now,
+            called_at: 0.0,
             at,
             pause,
             next: self.now,
@@ -65,15 +69,16 @@ impl Scheduler {
 
     /// Returns when to look again.
     pub(super) fn mind_deadline(&mut self, workload: &mut impl Workload) -> Option<f64> {
-        let Deadline { given, at, next, pause, is_pressed, .. } = *self.deadline.as_ref()?;
+        let Deadline { given, called_at, at, next, pause, is_pressed, .. } = *self.deadline.as_ref()?;
         if self.now < next {
             return Some(next);
         }
+        self.step_ids().for_each(|step| self.follow_hunch(step));
         let is_past = self.time_to_deadline().is_none();
         let mut outlook = self.prospect(workload);
         if is_past {
             self.reserves(true).into_iter().for_each(|id| self.dismiss(id));
-        } else if outlook.is_some_and(|(chance, _)| chance > SAFE) {
+        } else if outlook.is_some_and(|(chance, _)| chance > SAFE) && self.now > called_at + HOLD * pause {
             self.dismiss_one(workload);
         }
         let bar = CALL.0 + (CALL.1 - CALL.0) * (3.0 * (self.now - given) / (at - given)).min(1.0) as f32;
@@ -104,7 +109,9 @@ impl Scheduler {
 
     /// Whether there is no prediction for some running task.
     fn is_guessing(&self) -> bool {
-        self.step_ids().any(|step| self.counts(step).running > 0 && self.steps[step.index()].outlook.is_none())
+        let is_blind =
+            |step: StepId| self.steps[step.index()].learner.summary.count == 0 && self.hunch(step, false).is_none();
+        self.step_ids().any(|step| self.counts(step).running > 0 && is_blind(step))
     }
 
     /// With nothing finished and no progress shown, every task takes at least as long as the oldest has so far.
@@ -114,7 +121,12 @@ impl Scheduler {
         let cores = self.attempts.values().map(|attempt| f64::from(attempt.share.cores)).sum::<f64>();
         let speed = self.step_ids().map(|step| self.speed(step)).fold(cores, f64::max);
         let median = (age * f64::from(pending) * cores / self.attempts.len() as f64 / speed) as f32;
-        (pending > 0).then_some(Span { low: median * 0.8, median, high: median * 1.25 })
+        let guess = self.latest_due(None) as f32;
+        Some(Span {
+            low: (median * 0.8).max(guess / 4.0),
+            median: median.max(guess),
+            high: (median * 1.25).max(guess * 3.0),
+        })
     }
 
     fn reserves(&self, called: bool) -> Vec<ResourceId> {
@@ -124,7 +136,10 @@ impl Scheduler {
     /// In the order of the spec. Returns whether there was one left.
     pub(super) fn call_reserve(&mut self) -> bool {
         let spare = self.reserves(false).into_iter().find(|_| self.time_to_deadline().is_some());
-        spare.inspect(|&id| self.set_called(id, true)).is_some()
+        let Some((id, deadline)) = spare.zip(self.deadline.as_mut()) else { return false };
+        deadline.called_at = self.now;
+        self.set_called(id, true);
+        true
     }
 
     fn dismiss_one(&mut self, workload: &mut impl Workload) {

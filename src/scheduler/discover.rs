@@ -6,7 +6,7 @@ use super::state::*;
 use super::window::{Priority, Reach};
 use super::{Failure, Order, Scheduler, Workload};
 use crate::behaviour::Feature;
-use crate::behaviour::pace::{NEVER, STEP, slowness_of};
+use crate::behaviour::pace::{Levels, NEVER, PAR, STEP, slowness_of};
 use crate::facts::*;
 use crate::spec::TaskOrder;
 
@@ -281,9 +281,12 @@ impl Scheduler {
     pub(super) fn rerank(&mut self, step: StepId, id: ResourceId) -> bool {
         let Step { standings, ranking, speed, .. } = &mut self.steps[step.index()];
         let (standing, resource) = (&mut standings[id.index()], &mut self.resources[id.index()]);
-        let levels = standing.pace.now(self.now);
         // The load that its attempts have met is in their run times already.
-        let shift = ((resource.crowding / resource.measured_crowding).ln() / STEP) as isize;
+        let (levels, factor) = match standing.shown {
+            Some(shown) => (Levels::only(PAR), shown.slowness * resource.crowding / shown.crowding),
+            None => (standing.pace.now(self.now), resource.crowding / resource.measured_crowding),
+        };
+        let shift = (factor.ln() / STEP) as isize;
         let read = |share| levels.quantile(share).saturating_add_signed(shift).min(NEVER);
         let level = read(CAUTIOUS);
         standing.worst = read(PESSIMISTIC);

@@ -22,9 +22,10 @@ impl Scheduler {
         self.graph.set(task, State::Running);
         self.opening.count_started(task);
 
+        let is_rough = self.is_rough(&self.jobs[&task]);
         let job = self.job(task);
         job.phase = Phase::Racing;
-        job.first_guess = job.work.as_ref().map(|work| work.median());
+        job.first_guess = job.work.as_ref().filter(|_| !is_rough).map(|work| work.median());
         let again = job.history.as_ref().and_then(|history| history.again);
         let has_moved = job.journey.as_ref().is_some_and(|journey| journey.last != Some(resource));
         let kind = match again {
@@ -83,12 +84,18 @@ impl Scheduler {
 
     /// Notes in how many seconds, and from which resource, a task's result is expected; None once it is not running.
     pub(super) fn expect(&mut self, task: Task, result: Option<(f64, ResourceId)>) {
-        let slowness = result.map(|(_, resource)| self.standing(task.step, resource).slowness());
+        let Some(cores) = self.jobs.get(&task).map(|job| f64::from(job.share.cores)) else { return };
+        let rate = |resource| cores / self.standing(task.step, resource).slowness();
+        self.expect_at_rate(task, result.map(|(seconds, resource)| (seconds, rate(resource))));
+    }
+
+    /// The same with the rate, in cores at slowness 1, at which it works off the sweep's load until then.
+    pub(super) fn expect_at_rate(&mut self, task: Task, result: Option<(f64, f64)>) {
         let Some(job) = self.jobs.get_mut(&task) else { return };
         self.running_rate -= job.rate;
         self.running_moment -= job.rate * job.due.unwrap_or(0.0);
         self.dues.set(task, &mut job.due, result.map(|(seconds, _)| self.now + seconds));
-        job.rate = slowness.map_or(0.0, |slowness| f64::from(job.share.cores) / slowness);
+        job.rate = result.map_or(0.0, |(_, rate)| rate);
         self.running_rate += job.rate;
         self.running_moment += job.rate * job.due.unwrap_or(0.0);
     }
@@ -96,6 +103,7 @@ impl Scheduler {
     pub(super) fn started(&mut self, id: AttemptId, at: f64) {
         let Some(attempt) = self.attempts.get_mut(&id).filter(|attempt| attempt.started.is_none()) else { return };
         attempt.started = Some(at.min(self.now));
+        attempt.lost_to_load = self.resources[attempt.resource.index()].lost_to_load(self.now);
         let (task, resource, stopping) = (attempt.task, attempt.resource, attempt.stopping);
         self.unhold(id, resource);
         self.files_arrived(task, resource);
@@ -169,6 +177,13 @@ impl Scheduler {
 
     fn win(&mut self, id: AttemptId, attempt: &Attempt, usage: Usage, trace: Trace) {
         let task = attempt.task;
+        let resource = &mut self.resources[attempt.resource.index()];
+        if !attempt.has_slowed() {
+            let lost = (resource.lost_to_load(self.now) - attempt.lost_to_load) / usage.seconds.max(1e-9);
+            resource.measured_crowding =
+                if usage.seconds > 1.0 { 1.0 / (1.0 - lost.clamp(0.0, 0.95)) } else { resource.crowding };
+            self.forget_shown(attempt.resource, self.now - usage.seconds);
+        }
         self.learn_from_win(id, attempt, usage, trace);
         self.review_finish(attempt, usage.seconds);
         self.leave_race(task);
@@ -182,8 +197,6 @@ impl Scheduler {
             self.set_aside(attempt.resource, job.share);
             self.job(task).kept = Some(attempt.resource);
         }
-        let resource = &mut self.resources[attempt.resource.index()];
-        resource.measured_crowding = resource.crowding;
         self.opening.pass();
         self.succeeded(task, id, attempt.resource);
     }

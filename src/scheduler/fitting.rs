@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::learning::RECALLED;
 use super::state::*;
-use super::widths::Widths;
+use super::widths::{Timed, Widths};
 use super::{Order, Scheduler};
 use crate::behaviour::pace::Levels;
 use crate::behaviour::{Description, Feature, Lifetime, Run};
@@ -42,8 +42,8 @@ pub struct FitJob {
     judged: Vec<(u64, Arc<[Feature]>)>,
     /// Tasks in hand to predict anew, and whether each needs its memory predicted.
     ranked: Vec<(Task, Arc<[Feature]>, bool)>,
-    /// The choices of cores, and the points at which to compare them.
-    widths: (Vec<u32>, Vec<Arc<[Feature]>>),
+    /// The choices of cores, and the runs by which to compare them.
+    widths: (Vec<u32>, Vec<Timed>),
 }
 
 impl FitJob {
@@ -119,7 +119,8 @@ impl Scheduler {
         let runs = self.lessons(id);
         let Step { learner, waiting, widths, .. } = &mut self.steps[id.index()];
         let finished = learner.records.iter().filter(|record| record.run.finished && widths.fewest().is_some());
-        let widths = (widths.choices(), finished.map(|record| record.features.clone()).collect());
+        let widths =
+            (widths.choices(), finished.filter_map(|record| Some((record.features.clone(), record.taught?))).collect());
         learner.records.drain(..learner.records.len().saturating_sub(REVISED));
         let placed = learner.records.iter().filter(|record| record.place.is_some());
         let judged = placed.map(|record| (record.run.key, record.features.clone())).collect();
@@ -216,7 +217,7 @@ impl Scheduler {
         }
     }
 
-    fn repredict(&mut self, id: StepId, ranked: Vec<(Task, Option<Arc<Work>>, Option<u64>)>) {
+    pub(super) fn repredict(&mut self, id: StepId, ranked: Vec<(Task, Option<Arc<Work>>, Option<u64>)>) {
         for (task, work, memory) in ranked {
             let Some(job) = self.jobs.get(&task) else { continue };
             let (phase, work) = (job.phase, self.steps[id.index()].learner.choose(work, job.demand.estimate));
@@ -227,10 +228,11 @@ impl Scheduler {
                 let keeps = memory.is_none() || job.history.as_ref().is_some_and(|history| history.outgrown.is_some());
                 if keeps { self.enqueue(task) } else { self.refile(task, memory) }
             } else {
+                let is_rough = self.is_rough(job);
                 let job = self.job(task);
                 let old = job.work.take();
                 job.predict(work);
-                job.first_guess = job.first_guess.or(job.work.as_ref().map(|work| work.median()));
+                job.first_guess = job.first_guess.or(job.work.as_ref().filter(|_| !is_rough).map(|work| work.median()));
                 self.rewatch(task, old.map(|work| work.median()));
             }
         }

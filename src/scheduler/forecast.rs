@@ -105,20 +105,6 @@ impl Scheduler {
         self.resources.iter().zip(&step.standings).map(of).sum::<f64>().max(1e-3)
     }
 
-    /// What the progress of running attempts says of a step of which no task has finished.
-    fn hunch(&self, id: StepId) -> Option<std::sync::Arc<Work>> {
-        let whole = |(_, task): (f64, Task)| {
-            let (job, attempt) = (&self.jobs[&task], &self.attempts[self.jobs[&task].attempts.first()?]);
-            let rate = attempt.watch.as_ref().and_then(|watch| watch.progress.best());
-            rate.map(|rate| 1.0 / rate / attempt.slowness / job.scale).or(job.journey.as_ref()?.whole)
-        };
-        let running = self.dues.latest_first().filter(|(_, task)| task.step == id).take(SAMPLE);
-        let logs: Vec<f64> = running.filter_map(whole).map(f64::ln).collect();
-        let mean = logs.iter().sum::<f64>() / logs.len() as f64;
-        let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / logs.len() as f64;
-        (!logs.is_empty()).then(|| Work::around(mean.exp(), (variance + 0.02).sqrt()))
-    }
-
     /// Whether the time at which a running task is due rests on anything.
     fn is_foreseen(&self, task: Task) -> bool {
         let reports =
@@ -128,8 +114,11 @@ impl Scheduler {
 
     fn outlook(&mut self, id: StepId, workload: &mut impl Workload) -> Option<Outlook> {
         let Step { learner, outlook, .. } = &self.steps[id.index()];
-        let hunch = (learner.summary.count == 0).then(|| self.hunch(id)).flatten();
-        if hunch.is_none() && outlook.is_some_and(|outlook| learner.runs() * 8 <= outlook.runs * 9) {
+        let hunch = (learner.summary.count == 0).then(|| self.hunch(id, false)).flatten();
+        if hunch.is_none()
+            && learner.hunch.is_none()
+            && outlook.is_some_and(|outlook| learner.runs() * 8 <= outlook.runs * 9)
+        {
             return *outlook;
         }
         let running = self.dues.latest_first().map(|(_, task)| task).filter(|task| task.step == id).take(4);

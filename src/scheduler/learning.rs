@@ -55,6 +55,8 @@ pub struct Learner {
     pub summary: Summary,
     /// For a task that has no prediction of its own.
     generic: Option<Arc<Work>>,
+    /// What running attempts suggest, while too few have finished.
+    pub hunch: Option<Arc<Work>>,
     stragglers: u32,
     stalls: u32,
     surprises: u32,
@@ -93,6 +95,7 @@ impl Learner {
             recalling: false,
             summary: Summary::default(),
             generic: None,
+            hunch: None,
             stragglers: 0,
             stalls: 0,
             surprises: 0,
@@ -151,6 +154,7 @@ impl Learner {
     pub fn choose(&self, learned: Option<Arc<Work>>, estimate: Option<f64>) -> Option<Arc<Work>> {
         match estimate {
             Some(seconds) if self.is_exploring() => Some(Work::around(seconds, 0.7)),
+            None if self.is_exploring() && self.hunch.is_some() => self.hunch.clone(),
             _ => learned.or_else(|| self.generic.clone()),
         }
     }
@@ -220,7 +224,7 @@ impl Learner {
 pub struct Summary {
     pub count: u64,
     pub mean: f64,
-    log_mean: f64,
+    pub log_mean: f64,
     log_variance: f64,
     cpu_share: f64,
     /// Fades, so that one stall is forgotten.
@@ -260,11 +264,23 @@ impl Scheduler {
         }
     }
 
+    /// Whether a task's prediction is too much of a guess to judge a resource by.
+    pub(super) fn is_rough(&self, job: &Job) -> bool {
+        let Step { learner, widths, .. } = &self.steps[job.reach.step.index()];
+        (learner.is_exploring() && learner.hunch.is_some()) || widths.is_untried(job.share.cores)
+    }
+
     pub(super) fn observe_running(&mut self, task: Task, attempt: &Live) {
         let job = &self.jobs[&task];
         // Once a task has been tried twice, its attempts share the blame for running long.
         let alone = job.attempts.len() == 1 && job.history.as_ref().is_none_or(|history| history.stopped.is_empty());
-        if alone && job.work.as_ref().is_some_and(|work| attempt.elapsed > f64::from(work.span.low)) {
+        // One that has been seen to slow down says nothing of the pace at its start.
+        let has_slowed = self.attempts[&attempt.id].has_slowed();
+        if alone
+            && !has_slowed
+            && !self.is_rough(job)
+            && job.work.as_ref().is_some_and(|work| attempt.elapsed > f64::from(work.span.low))
+        {
             let work = self.work_of_running(task, std::slice::from_ref(attempt));
             let risks = self.steps[task.step.index()].learner.risks();
             let evidence = Levels::evidence(&work.lifetime, attempt.elapsed, false, risks);
@@ -277,7 +293,9 @@ impl Scheduler {
         let job = &self.jobs[&task];
         let Some(features) = job.features.as_ref() else { return };
         let slowness = slowness_of(self.standing(task.step, attempt.resource).level);
-        let seconds = (attempt.elapsed / slowness).min(odds.work(0.3));
+        let worked =
+            job.journey.as_ref().map_or(f64::INFINITY, |_| self.worked(&self.attempts[&attempt.id], attempt.elapsed));
+        let seconds = (attempt.elapsed / slowness).min(odds.work(0.3)).min(worked);
         let told = job.bound;
         if job.work.as_ref().is_none_or(|work| seconds > work.high() || told > 0.0) && (seconds / told).ln().abs() > 0.3
         {
@@ -297,11 +315,14 @@ impl Scheduler {
         let (task, moment) = (attempt.task, attempt.moment(id).expect("an attempt that ended has started"));
         let job = &self.jobs[&task];
         // Work that was done in stretches, perhaps on several resources and widths, is taught as one plain run.
-        let is_pieced = job.resumed().is_some();
+        let is_pieced = job.resumed().is_some() || attempt.has_slowed();
+        let worked = attempt.has_slowed().then(|| self.worked(attempt, usage.seconds));
+        let (is_rough, is_untried) =
+            (self.is_rough(job), self.steps[task.step.index()].widths.is_untried(job.share.cores));
         let features = if is_pieced { job.features.clone() } else { self.point_as_run(job) };
         let Step { learner, standings, .. } = &mut self.steps[task.step.index()];
         let slowness = standings[attempt.resource.index()].slowness();
-        let in_all = job.in_all(usage.seconds / slowness);
+        let in_all = job.in_all(worked.unwrap_or(usage.seconds / slowness));
         learner.summary.add(in_all, &usage);
         if learner.summary.count < 64 || learner.summary.count.is_multiple_of(64) {
             learner.generic = Some(learner.summary.work());
@@ -320,12 +341,12 @@ impl Scheduler {
                 false => Run { key, finished: true, usage: Some(usage), trace, ..Run::default() },
             },
             features,
-            seconds: if is_pieced { in_all } else { usage.seconds },
-            place: (!is_pieced).then_some((attempt.resource, moment)),
+            seconds: if is_pieced { in_all } else { usage.seconds / if is_untried { slowness } else { 1.0 } },
+            place: (!is_pieced && !is_untried).then_some((attempt.resource, moment)),
             teaches: true,
             taught: None,
         });
-        if let Some(work) = &job.work {
+        if let Some(work) = job.work.as_ref().filter(|_| worked.is_none() && !is_rough) {
             learner.surprises += u32::from(usage.seconds > 1.8 * work.high() * slowness + 0.05);
             let evidence = Levels::evidence(&work.lifetime, usage.seconds, true, learner.risks());
             self.observe(task.step, attempt.resource, moment, evidence);

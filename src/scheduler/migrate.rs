@@ -4,7 +4,7 @@ use super::Scheduler;
 use super::journey::Destination;
 use super::monitor::Live;
 use super::state::*;
-use crate::behaviour::pace::{Levels, Moment, slowness_of};
+use crate::behaviour::pace::slowness_of;
 use crate::facts::*;
 
 /// A move must bring the time left down to this share; less will do when the deadline is at risk.
@@ -28,16 +28,20 @@ pub struct Stride {
     pub slowness: f64,
     /// Otherwise nothing is known of how much work is left, and it is taken to be half done.
     pub is_measured: bool,
+    /// The attempt itself has been seen to slow down.
+    pub is_seen: bool,
 }
 
 impl Scheduler {
     /// The seconds at slowness 1 that an attempt has achieved in `elapsed`.
     pub(super) fn worked(&self, attempt: &Attempt, elapsed: f64) -> f64 {
-        let steady =
-            attempt.watch.as_ref().and_then(|watch| Some(watch.latest.usage.cpu_seconds / watch.computing()?.best()?));
+        let steady = attempt.watch.as_ref().and_then(|watch| {
+            Some(watch.progress.at_best().or_else(|| watch.computing()?.at_best())? / watch.latest.usage.seconds)
+        });
+        let lost = self.resources[attempt.resource.index()].lost_to_load(self.now) - attempt.lost_to_load;
         match steady {
-            Some(seconds) => seconds.min(elapsed) / attempt.slowness,
-            None => elapsed / self.standing(attempt.task.step, attempt.resource).slowness(),
+            Some(share) => elapsed * share.min(1.0) / attempt.slowness,
+            None => (elapsed - lost).max(0.0).min(elapsed / attempt.slowness),
         }
     }
 
@@ -48,12 +52,20 @@ impl Scheduler {
             Some((1.0 - f64::from(watch.latest.progress?), watch.progress.best()?, watch.progress.drag()?))
         });
         let starved = watch.and_then(|watch| watch.computing()?.drag()).filter(|&drag| drag < WORST_STARVATION);
-        let slowness = match reported.map(|(.., drag)| drag).or(starved) {
+        // Load matters as far as the attempt gets less of its cores than it holds.
+        let short =
+            watch.and_then(|watch| Some(f64::from(attempt.share.cores) * watch.cpu.drag()? / watch.cpu.best()?));
+        let crowded = short.filter(|&short| short < 4.0 * WORST_STARVATION).unwrap_or(1.0);
+        let crowded = crowded.min(self.resources[live.resource.index()].crowding);
+        let drag = reported.map(|(.., drag)| drag).or(starved);
+        let slowness = match drag {
+            Some(drag) if drag > NATURAL_DRAG => attempt.slowness * drag,
             // What the attempt shows of itself outweighs all but firm knowledge of its resource.
-            Some(drag) => (attempt.slowness * if drag > NATURAL_DRAG { drag } else { 1.0 })
-                .max(slowness_of(standing.pace.now(self.now).quantile(0.2))),
+            Some(_) => attempt.slowness.max(slowness_of(standing.pace.now(self.now).quantile(0.2))),
             None => standing.slowness(),
         };
+        let (slowness, is_seen) =
+            (if crowded > NATURAL_DRAG { slowness.max(crowded) } else { slowness }, drag > Some(NATURAL_DRAG));
         if let Some((left, best, drag)) = reported {
             let stay = left.max(0.0) / best * if drag > NATURAL_DRAG { drag } else { 1.0 };
             // It may have been slow here from the start. After two moves, it is the program that has slowed.
@@ -63,20 +75,21 @@ impl Scheduler {
                 stay,
                 slowness: if compared > slowness * NATURAL_DRAG { compared } else { slowness },
                 is_measured: true,
+                is_seen,
             };
         }
         let worked = self.worked(attempt, live.elapsed);
         let before = job.journey.as_ref().map_or(0.0, |journey| journey.done * job.scale);
         let work = job.work.as_ref().map_or(worked + before, |work| work.after(worked).median());
-        Stride { stay: work * slowness, slowness, is_measured: job.work.is_some() }
+        let is_measured = self.steps[task.step.index()].learner.summary.count > 0;
+        Stride { stay: work * slowness, slowness, is_measured, is_seen }
     }
 
     /// Moves a task now, or lists it for the next free slot, if that pays.
     pub(super) fn consider_moving(&mut self, task: Task, live: Live) {
         let stride = self.stride(task, &live);
-        if stride.is_measured {
-            self.expect(task, Some((stride.stay, live.resource)));
-        }
+        self.show_pace(task, &live, stride);
+        self.expect(task, Some((stride.stay, live.resource)));
         if self.is_deaf(task) {
             return;
         }
@@ -85,32 +98,70 @@ impl Scheduler {
             self.job(task).history().outgrown = Some(outgrown);
             return self.save(task, live, Pause::Memory { expected }, None);
         }
-        let places: Vec<_> = self.usable(&self.jobs[&task].reach).take(SIGHT).map(|(id, _)| id).collect();
-        let idle = self.idle.iter().take(SIGHT).map(|&(.., id)| id);
-        let offers = places.iter().copied().chain(idle).filter_map(|id| self.offer(task, &live, stride, id));
-        let best = offers.min_by(|a, b| a.1.total_cmp(&b.1));
-        if let Some((next, seconds)) = best.filter(|_| self.window.is_empty() || self.holds_up_end(task, stride)) {
+        // Slots that waiting tasks have not had their chance at are handed out by `move_to`.
+        let places = self.idle.iter().take(SIGHT).map(|&(.., id)| id).chain([live.resource]);
+        let best = places.filter_map(|id| self.offer(task, &live, stride, id)).min_by(|a, b| a.1.total_cmp(&b.1));
+        if let Some((next, seconds)) = best {
             return self.depart(task, live, stride, next, seconds);
         }
-        let fastest = places.first().map_or(1.0, |&id| self.standing(task.step, id).slowness());
+        let fastest = self.usable(&self.jobs[&task].reach).next().map_or(1.0, |(_, slowness)| slowness);
         let elsewhere = stride.stay / stride.slowness * fastest + self.cost_of_stopping(task);
         let gain = self.is_clearly_earlier(task, elsewhere, stride.stay).then_some(stride.stay - elsewhere);
         let journey = self.jobs.get_mut(&task).expect("a task that runs is in hand").journey();
         self.restless.set(task, &mut journey.restless, gain);
+        if gain.is_some() {
+            // It gets a faster slot when one comes free, or else once the waiting tasks have theirs.
+            let free = self.dues.first().map_or(0.0, |(due, _)| due - self.now).max(0.0);
+            let wait = if self.holds_up_end(task, stride) { free } else { free.max(self.backlog()) };
+            let seconds = (wait + elsewhere * (1.0 - wait / stride.stay)).min(stride.stay).max(1e-9);
+            let load = stride.stay / stride.slowness * f64::from(self.jobs[&task].share.cores);
+            self.expect_at_rate(task, Some((seconds, load / seconds)));
+        }
     }
 
-    /// Gives a free slot to the task that gains most by moving there. With `displacing`, waiting work could use it.
-    pub(super) fn move_to(&mut self, id: ResourceId, displacing: bool) -> bool {
+    /// Lets other tasks profit from what an attempt has found out about its resource by slowing down, or recovering.
+    fn show_pace(&mut self, task: Task, live: &Live, stride: Stride) {
+        let Some(watch) = self.attempts.get_mut(&live.id).and_then(|attempt| attempt.watch.as_mut()) else { return };
+        watch.has_slowed |= stride.is_seen;
+        if watch.has_slowed {
+            let resource = &mut self.resources[live.resource.index()];
+            // A load that has just risen has not had its full effect yet.
+            let crowding = resource.crowding.min(stride.slowness).max(1.0);
+            let shown = Shown { slowness: stride.slowness, crowding, at: self.now, until: self.now + stride.stay };
+            self.alarms.set(live.resource, &mut resource.alarm, Some(shown.until));
+            self.standing_mut(task.step, live.resource).shown = Some(shown);
+            self.take_pace(task.step, live.resource);
+        }
+    }
+
+    /// Drops what was shown of a resource too long ago, or before an attempt that began at `since` and did well.
+    pub(super) fn forget_shown(&mut self, id: ResourceId, since: f64) {
+        for step in self.step_ids() {
+            let now = self.now;
+            if self.standing_mut(step, id).shown.take_if(|shown| shown.until <= now || shown.at < since).is_some() {
+                self.take_pace(step, id);
+            }
+        }
+    }
+
+    /// Gives a free slot to the task that gains most by moving there. `rival` is a waiting task that could use it.
+    pub(super) fn move_to(&mut self, id: ResourceId, rival: Option<Task>) -> bool {
         let taker = self.restless.latest_first().take(SIGHT).find_map(|(_, task)| {
             let [live] = self.live(task)[..] else { return None };
             let stride = self.stride(task, &live);
-            let offer = self.offer(task, &live, stride, id).filter(|_| !displacing || self.holds_up_end(task, stride));
+            // The longer work goes first, as among waiting tasks.
+            let is_ahead = |rival: Task| {
+                let (job, rival) = (&self.jobs[&task], &self.jobs[&rival]);
+                self.holds_up_end(task, stride)
+                    && stride.stay / stride.slowness + job.downstream > 0.8 * (rival.mean() + rival.downstream)
+            };
+            let offer = self.offer(task, &live, stride, id).filter(|_| rival.is_none_or(is_ahead));
             offer.map(|(next, seconds)| (task, live, stride, next, seconds))
         });
         taker.map(|(task, live, stride, next, seconds)| self.depart(task, live, stride, next, seconds)).is_some()
     }
 
-    pub(super) fn holds_up_end(&self, task: Task, stride: Stride) -> bool {
+    fn holds_up_end(&self, task: Task, stride: Stride) -> bool {
         let end = self.backlog().min(self.time_to_deadline().unwrap_or(f64::INFINITY));
         stride.stay + self.jobs[&task].downstream > end
     }
@@ -178,11 +229,6 @@ impl Scheduler {
             Pause::Spared
         } else {
             journey.fled.push((live.resource, now + stride.stay));
-            // Other tasks should not run into what this one has found.
-            let risks = self.steps[task.step.index()].learner.risks();
-            let work = Work::around(stride.stay / stride.slowness, 0.15);
-            let evidence = Levels::evidence(&work.lifetime, stride.stay, true, risks);
-            self.observe(task.step, live.resource, Moment { start: now, ticket: live.id.0 }, evidence);
             Pause::Faster { stay, moved }
         };
         self.save(task, live, reason, Some(next));

@@ -16,6 +16,7 @@ mod fitting;
 mod forecast;
 pub(crate) mod graph;
 mod health;
+mod hunch;
 mod journey;
 mod learning;
 mod locality;
@@ -143,6 +144,7 @@ impl Scheduler {
                 plan.past.iter().filter(|run| run.outcome == Outcome::Won).map(|run| run.cores),
             ),
             saving: plan.saving,
+            next_hunch: 0.0,
             saves: 0,
             failed_saves: 0,
             learner: Learner::new(plan.columns, plan.widths.len() > 1, policy.descriptions, plan.past),

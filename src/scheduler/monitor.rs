@@ -1,6 +1,7 @@
 //! Watching running attempts: their progress, their signs of life, and when to look at them again.
 
 use super::odds::{Entrant, Odds};
+use super::select::ALIKE;
 use super::state::*;
 use super::{Scheduler, Workload};
 use crate::behaviour::pace::{Levels, Moment, NEVER};
@@ -108,10 +109,11 @@ impl Scheduler {
             watch.lively = sample;
         }
         watch.latest = sample;
-        sample.progress.inspect(|&share| watch.progress.note(usage.seconds, share.into()));
+        let is_crowded = self.resources[attempt.resource.index()].crowding > ALIKE;
+        sample.progress.inspect(|&share| watch.progress.note(usage.seconds, share.into(), is_crowded));
         if self.steps[attempt.task.step.index()].saving.is_some() {
-            watch.cpu.note(usage.seconds, usage.cpu_seconds);
-            watch.memory.note(usage.seconds, usage.peak_memory as f64);
+            watch.cpu.note(usage.seconds, usage.cpu_seconds, is_crowded);
+            watch.memory.note(usage.seconds, usage.peak_memory as f64, false);
         }
         let (task, heeded) = (attempt.task, watch.heeded);
         if usage.seconds > heeded * 1.15 && (self.liveliness(id) < 0.5 || self.is_lagging(id)) {

@@ -90,6 +90,7 @@ impl Scheduler {
         };
         self.pilot_mut(id).stage = Stage::Running { waited, is_used: false };
         self.resources[id.index()].active = self.now;
+        self.forget_shown(id, self.now);
         // What the last job in this place did wrong says little of a new one, which may be on another node.
         self.step_ids().for_each(|step| self.standing_mut(step, id).health.forgive());
         for task in self.window.tasks().filter(|task| self.jobs[task].reach.avoid.contains(&id)).collect::<Vec<_>>() {

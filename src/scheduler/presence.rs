@@ -12,7 +12,7 @@ const FIRST_CONTACT_SECONDS: f64 = 15.0;
 /// The seconds for which a sweep that has nowhere to run waits for a host that it has lost.
 const RETURN_SECONDS: f64 = 300.0;
 /// Other people's load is believed up to this factor; what it really costs is learned from attempts.
-const HEAVIEST_LOAD: f64 = 4.0;
+const HEAVIEST_LOAD: f64 = 12.0;
 
 impl Scheduler {
     /// Takes over an attempt that an earlier run launched. Only before the first poll, and after `mark_done`.
@@ -130,6 +130,7 @@ impl Scheduler {
 
     pub(super) fn note_load(&mut self, id: ResourceId, cores: f64) {
         let resource = &mut self.resources[id.index()];
+        resource.crowded_out = (resource.lost_to_load(self.now), self.now);
         resource.crowding = (1.0 + cores.max(0.0) / f64::from(resource.capacity.cores.max(1))).min(HEAVIEST_LOAD);
         self.rerank_for_all_steps(id);
     }

@@ -30,6 +30,7 @@ impl Scheduler {
     pub(super) fn visit_due(&mut self) {
         while let Some(task) = self.visits.due(self.now) {
             self.visit_at(task, None);
+            self.follow_hunch(task.step);
             self.visit(task);
         }
     }

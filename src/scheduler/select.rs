@@ -31,6 +31,7 @@ impl Scheduler {
         while let Some(id) = self.alarms.due(self.now) {
             self.alarms.set(id, &mut self.resources[id.index()].alarm, None);
             self.write_off(id);
+            self.forget_shown(id, 0.0);
             self.reseat(id);
         }
         if std::mem::take(&mut self.stirred) && self.has_offers() {
@@ -61,7 +62,7 @@ impl Scheduler {
         let (resource, displacing) = (&self.resources[id.index()], start.is_some() || claim.is_some());
         // Time on a reserve, or on a pilot that would else be given back, is paid for.
         let is_paid = resource.is_reserve() || (resource.pilot.is_some() && resource.attempts.is_empty());
-        if self.move_to(id, displacing) || self.replicate_on(id, displacing || is_paid) {
+        if self.move_to(id, claim.or(start.map(|(task, _)| task))) || self.replicate_on(id, displacing || is_paid) {
             return true;
         }
         if let Some(task) = claim {

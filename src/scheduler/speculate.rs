@@ -70,13 +70,13 @@ impl Scheduler {
         let timeout =
             self.jobs[&task].demand.timeout.map_or(f64::INFINITY, |timeout| timeout - live[live.len() - 1].elapsed);
         let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * 50.0).min(timeout.max(0.0));
-        let stride = (live.len() == 1 && self.jobs[&task].journey.is_some()).then(|| self.stride(task, &live[0]));
-        let remaining = stride.filter(|stride| stride.is_measured).map_or(remaining, |stride| stride.stay);
         self.warn_of_hang(task, &live[0]);
         match (&case, target) {
             (Some(case), Some(target)) if case.urgent && self.may_replicate(task.step) => {
                 self.expect(task, Some((case.seconds.min(remaining), target)));
             }
+            // Its visits keep track of that.
+            _ if live.len() == 1 && self.jobs[&task].journey.is_some() => {}
             _ => self.expect(task, Some((remaining, live[live.len() - 1].resource))),
         }
         self.file(task, &live, case);

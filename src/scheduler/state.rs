@@ -66,6 +66,8 @@ pub struct Step {
     pub restricted: bool,
     pub widths: Widths,
     pub saving: Option<Saving>,
+    /// When its hunch is next revised.
+    pub next_hunch: f64,
     pub saves: u32,
     pub failed_saves: u32,
     pub learner: Learner,
@@ -104,11 +106,21 @@ pub struct Standing {
     pub worst: usize,
     /// Its part of `Step::speed`; 0 while it is not in the ranking.
     pub speed: f64,
+    pub shown: Option<Shown>,
+}
+
+/// The slowness that a running attempt has met, under this much load. While it holds, it overrides the pace.
+#[derive(Clone, Copy)]
+pub struct Shown {
+    pub slowness: f64,
+    pub crowding: f64,
+    pub at: f64,
+    pub until: f64,
 }
 
 impl Default for Standing {
     fn default() -> Standing {
-        Standing { pace: Pace::default(), health: Health::default(), level: PAR, worst: PAR, speed: 0.0 }
+        Standing { pace: Pace::default(), health: Health::default(), level: PAR, worst: PAR, speed: 0.0, shown: None }
     }
 }
 
@@ -147,9 +159,11 @@ pub struct Resource {
     pub lost_at: Option<f64>,
     /// For one that does not see our files.
     pub cache: Option<Cache>,
-    /// The factor by which other people's load slows it now, and when it last finished an attempt.
+    /// The factor by which other people's load slows it now, and did when its pace was last measured.
     pub crowding: f64,
     pub measured_crowding: f64,
+    /// The seconds that load had cost it when the load last changed, and when that was.
+    pub crowded_out: (f64, f64),
     pub attempts: BTreeSet<AttemptId>,
     /// Sent ahead and not yet started, nor recalled.
     pub held: BTreeSet<AttemptId>,
@@ -182,6 +196,7 @@ impl Resource {
             cache: None,
             crowding: 1.0,
             measured_crowding: 1.0,
+            crowded_out: (0.0, now),
             attempts: BTreeSet::new(),
             held: BTreeSet::new(),
             level: PAR,
@@ -196,6 +211,11 @@ impl Resource {
     /// The most that it can be made to have.
     pub fn most(&self) -> Share {
         self.pilot.as_ref().map_or(self.capacity, |pilot| pilot.limit.at_least(self.capacity))
+    }
+
+    /// The seconds that other people's load has cost it so far.
+    pub fn lost_to_load(&self, now: f64) -> f64 {
+        self.crowded_out.0 + (now - self.crowded_out.1) * (1.0 - 1.0 / self.crowding)
     }
 
     pub fn is_reserve(&self) -> bool {
@@ -374,6 +394,7 @@ pub struct Attempt {
     /// As of its launch.
     pub predicted: Option<Span>,
     pub slowness: f64,
+    pub lost_to_load: f64,
     pub sent: f64,
     pub started: Option<f64>,
     /// Ordered to stop.
@@ -392,12 +413,17 @@ impl Attempt {
             kind,
             predicted: None,
             slowness: 1.0,
+            lost_to_load: 0.0,
             sent,
             started: None,
             stopping: false,
             stake: None,
             watch: None,
         }
+    }
+
+    pub fn has_slowed(&self) -> bool {
+        self.watch.as_ref().is_some_and(|watch| watch.has_slowed)
     }
 
     pub fn moment(&self, id: AttemptId) -> Option<Moment> {
@@ -413,6 +439,7 @@ pub struct Watch {
     pub lively: Sample,
     /// Its age when a sample last called for a review.
     pub heeded: f64,
+    pub has_slowed: bool,
     pub progress: Tempo,
     /// Followed only for a step that saves.
     pub cpu: Tempo,

@@ -7,6 +7,8 @@ const LATELY: f64 = 0.2;
 const WINDOW: (f64, f64) = (0.5, 600.0);
 /// A rate rests on at least this many changes of the counter.
 const FEWEST_CHANGES: usize = 3;
+/// A rate that held for one part in this many of the attempt was only a quick start.
+const BRIEF: f64 = 20.0;
 
 #[derive(Clone, Copy)]
 struct Mark {
@@ -20,6 +22,7 @@ pub struct Tempo {
     /// The moments at which the counter was seen to have changed, thinned out, and reaching back one window.
     marks: VecDeque<Mark>,
     best: Option<f64>,
+    best_at: f64,
     /// The smallest change, by which a counter of whole epochs may lag.
     grain: f64,
     age: f64,
@@ -30,9 +33,12 @@ fn window(age: f64) -> f64 {
 }
 
 impl Tempo {
-    pub fn note(&mut self, age: f64, amount: f64) {
+    /// `is_crowded` says that there is a known cause for any slowing.
+    pub fn note(&mut self, age: f64, amount: f64, is_crowded: bool) {
         // A quick start fades, or it would make all the rest look slow.
-        self.best = self.best.map(|best| best * (self.age / age).powf(0.25));
+        if age > self.best_at * BRIEF && !is_crowded {
+            self.best = self.best.map(|best| best * (self.age / age).sqrt());
+        }
         self.age = age;
         let (mark, last) = (Mark { age, amount }, self.marks.back().copied());
         match last.map(|last| amount - last.amount) {
@@ -47,7 +53,10 @@ impl Tempo {
         }
         self.marks.push_back(mark);
         if let Some(first) = self.first.filter(|first| count >= FEWEST_CHANGES && age - first.age >= WINDOW.0) {
-            self.best = Some(((amount - first.amount) / (age - first.age)).max(self.best.unwrap_or(0.0)));
+            let rate = (amount - first.amount) / (age - first.age);
+            if self.best.is_none_or(|best| rate > 0.9 * best) {
+                (self.best, self.best_at) = (Some(rate.max(self.best.unwrap_or(0.0))), age);
+            }
         }
         while self.marks.len() > FEWEST_CHANGES && self.marks[1].age <= age - window(age) {
             self.marks.pop_front();
@@ -66,6 +75,11 @@ impl Tempo {
         Some((best * (self.age - from.age) / (last.amount - from.amount + unseen)).max(1.0))
     }
 
+    /// The seconds in which it would have got this far at its best.
+    pub fn at_best(&self) -> Option<f64> {
+        Some((self.marks.back()?.amount - self.first?.amount) / self.best? + self.first?.age)
+    }
+
     /// The age at which it first counted, which is about what a restart costs.
     pub fn lead_in(&self) -> Option<f64> {
         Some((self.first?.age - self.grain / self.best?).max(0.0))
@@ -78,7 +92,7 @@ mod tests {
 
     fn watched(seconds: u32, amount: impl Fn(f64) -> f64) -> Tempo {
         let mut tempo = Tempo::default();
-        (1..=seconds).map(f64::from).for_each(|age| tempo.note(age, amount(age)));
+        (1..=seconds).map(f64::from).for_each(|age| tempo.note(age, amount(age), false));
         tempo
     }
 

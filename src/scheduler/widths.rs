@@ -27,6 +27,9 @@ struct Width {
     tries: u32,
 }
 
+/// A point, and its seconds at slowness 1.
+pub type Timed = (Arc<[Feature]>, f64);
+
 /// Ascending, and empty for a step that has no choice.
 #[derive(Default)]
 pub struct Widths(Vec<Width>);
@@ -55,6 +58,10 @@ impl Widths {
         self.0.first().map(|width| width.cores)
     }
 
+    pub fn is_untried(&self, cores: u32) -> bool {
+        self.0.iter().skip(1).any(|width| width.cores == cores && !width.is_measured)
+    }
+
     pub fn choices(&self) -> Vec<u32> {
         self.0.iter().map(|width| width.cores).collect()
     }
@@ -66,19 +73,18 @@ impl Widths {
         best.or(self.0.first()).map(|width| (width.cores, width.scale))
     }
 
-    /// Each choice's run time over that of the fewest cores, at the points where it has run; None if it has not.
-    pub fn measure(choices: &[u32], description: &Description, runs: &[Arc<[Feature]>]) -> Vec<Option<f64>> {
+    /// Each choice's run time over that predicted for the fewest cores, from runs and their seconds; None if it has none.
+    pub fn measure(choices: &[u32], description: &Description, runs: &[Timed]) -> Vec<Option<f64>> {
         let ran_on = |cores: u32| {
-            runs.iter().rev().filter(move |point| point.last() == Some(&Feature::Number(cores.into()))).take(8)
+            runs.iter().rev().filter(move |(point, _)| point.last() == Some(&Feature::Number(cores.into()))).take(8)
         };
-        let narrowest = choices.iter().position(|&cores| ran_on(cores).next().is_some()).unwrap_or(0);
+        let Some(&base) = choices.iter().find(|&&cores| ran_on(cores).next().is_some()) else { return Vec::new() };
         let ratio = |&cores: &u32| {
-            let time = |point: &[Feature]| Some(description.time(point)?.median().ln());
-            let logs: Vec<f64> = ran_on(cores)
-                .filter_map(|point| Some(time(point)? - time(&on_cores(point, choices[narrowest]))?))
-                .collect();
-            let base = amdahl(USUAL_SERIAL, choices[narrowest], choices[0]);
-            (!logs.is_empty()).then(|| base * (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+            let log =
+                |(point, seconds): &Timed| Some((seconds / description.time(&on_cores(point, base))?.median()).ln());
+            let logs: Vec<f64> = ran_on(cores).filter(|_| cores > base).filter_map(log).collect();
+            (!logs.is_empty())
+                .then(|| amdahl(USUAL_SERIAL, base, choices[0]) * (logs.iter().sum::<f64>() / logs.len() as f64).exp())
         };
         choices.iter().map(ratio).collect()
     }

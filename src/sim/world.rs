@@ -323,7 +323,11 @@ impl World<'_> {
             self.report(id, Report::Started(process.attempt, self.now));
             self.after(process.seconds, Happening::End(process.attempt));
             if self.scenario.signs != Visible::Nothing {
-                self.after((process.work / 32.0).max(0.02), Happening::Look(process.attempt));
+                let saves = self.scenario.steps[process.task.step.index()].saving.is_some();
+                self.after(
+                    (process.work / if saves { 1024.0 } else { 32.0 }).max(0.02),
+                    Happening::Look(process.attempt),
+                );
             }
             self.running.insert(process.attempt, process);
         }

@@ -148,5 +148,6 @@ fn a_hopeless_deadline_is_told_early_and_the_sweep_goes_on() {
 #[test]
 fn adapting_meets_far_more_deadlines_than_not() {
     let met = |adapts| (0..20).filter(|&seed| Experiment::new(seed, Visible::Progress).lateness(adapts) <= 1.0).count();
-    assert!(met(true) >= 17 && met(false) <= 10, "{} and {}", met(true), met(false));
+    let (adapting, not) = (met(true), met(false));
+    assert!(adapting >= 17 && not <= 10, "{adapting} and {not}");
 }
