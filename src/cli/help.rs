@@ -84,7 +84,10 @@ pub fn examples(command: &str) -> Entries {
             ("set heat.yaml add='big: {ssh: big1, cores: 32}' drain=local", "Move the work to another machine"),
         ],
         "stop" => &[("stop heat.yaml", "Interrupt it, from any host that sees its folder")],
-        "clean" => &[("clean heat.yaml", "See what could be removed, and be asked")],
+        "clean" => &[
+            ("clean heat.yaml", "See what could be removed, and be asked"),
+            ("clean heat.yaml --redo --only 'n == 256'", "Have the next run do these tasks again"),
+        ],
         "resources" => &[
             ("resources heat.yaml", "Check that every host of this spec can be reached"),
             ("resources --resources lab.yaml --json", "The same for a file of resources"),
