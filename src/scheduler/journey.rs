@@ -6,6 +6,8 @@ use super::HeadStart;
 use super::state::Work;
 use crate::facts::*;
 
+const MANY_SAVES: u32 = 128;
+
 /// An order to save that is being carried out.
 #[derive(Clone, Copy)]
 pub struct Parting {
@@ -36,7 +38,8 @@ pub struct Journey {
     pub last: Option<ResourceId>,
     /// The resources that it has left for faster ones, and when.
     pub fled: Vec<(ResourceId, f64)>,
-    /// Saves that were not forced on it.
+    /// Its saves in this run, and those of them that were made in order to move.
+    pub saves: u32,
     pub moves: u32,
     /// As last measured, in seconds.
     pub save_takes: Option<f64>,
@@ -63,6 +66,14 @@ impl Journey {
             (Some(share), None) => Some(Work::around((1.0 - share) / share * self.done, 0.3)),
             (None, _) => predicted.map(|work| work.after(self.done)),
         }
+    }
+
+    /// The seconds between periodic saves. A program that starts over each time and shows no progress cannot be told
+    /// from a long one, so after very many saves a stretch is now and then made longer.
+    pub fn stretch(&self, every: f64) -> f64 {
+        let is_unproven = self.head.is_some_and(|head| head.progress.is_none());
+        let is_due = self.saves >= MANY_SAVES && self.saves.is_power_of_two();
+        if is_unproven && is_due { every * f64::from(self.saves / 8) } else { every }
     }
 
     /// The share of its own work that an attempt has done, when it reports this share of the task's.

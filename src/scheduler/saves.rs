@@ -45,7 +45,8 @@ impl Scheduler {
         let mut next = self.now + (leader.elapsed * VISIT).clamp(VISIT_SECONDS.0, VISIT_SECONDS.1);
         if resource.presence == Presence::Up {
             let is_deaf = self.is_deaf(task);
-            let periodic = saving.every.filter(|_| !is_deaf).map_or(f64::INFINITY, |every| start + every);
+            let every = saving.every.zip(self.jobs[&task].journey.as_ref()).filter(|_| !is_deaf);
+            let periodic = every.map_or(f64::INFINITY, |(every, journey)| start + journey.stretch(every));
             let closing = self.last_moment_to_save(leader.resource, saving);
             if closing <= self.now {
                 return self.save(task, leader, Pause::Closing, None);
@@ -108,7 +109,7 @@ impl Scheduler {
         journey.last = Some(attempt.resource);
         journey.parting.get_or_insert(Parting { attempt: id, reason: Pause::Closing, since: now, next: None });
         if *exit == Exit::Saved {
-            journey.done += worked / scale;
+            (journey.done, journey.saves) = (journey.done + worked / scale, journey.saves + 1);
             journey.whole = whole.or(journey.whole);
             journey.save_takes = asked.map(|parting| now - parting.since).or(journey.save_takes);
             journey.restart_takes = tempo.and_then(|tempo| tempo.lead_in()).or(journey.restart_takes);
