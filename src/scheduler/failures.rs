@@ -43,6 +43,10 @@ impl Scheduler {
             let age = self.live(task).first().map_or(0.0, |oldest| oldest.elapsed);
             let (now, history) = (self.now, self.job(task).history());
             history.calm_until = now + age * (history.failures.len().saturating_sub(1)) as f64;
+            if fault == Fault::Memory {
+                // Else attempts that each run out would keep one another's task from ever being given more.
+                history.calm_until = history.calm_until.max(now + 4.0 * usage.seconds);
+            }
             history.again = Some(Choice::Again(fault));
             self.carry_on(task);
         } else {

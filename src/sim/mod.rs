@@ -96,7 +96,8 @@ impl Scenario {
     fn play(&self, driver: &mut impl Driver, sweep: &mut impl Sweep, mut watch: impl FnMut(f64, &Order)) -> Summary {
         let (mut world, mut ledger, mut orders) = (World::new(self), Ledger::new(self), Vec::new());
         let (mut wake, mut polls_at_once) = (Some(0.0), 0);
-        let (mut longest, mut last_end) = (1.0f64, 0.0);
+        let waits = self.hosts.iter().filter_map(|host| Some(host.batch?.wait));
+        let (mut longest, mut last_end) = (waits.fold(1.0, f64::max), 0.0);
         let slowness = |host: &Host| host.slowness * host.turn.or(host.load).map_or(1.0, |(_, factor)| factor);
         let slowest = self.hosts.iter().map(slowness).filter(|slowness| slowness.is_finite()).fold(1.0, f64::max);
         while let Some(next) = [world.next_time(), wake].into_iter().flatten().reduce(f64::min) {
