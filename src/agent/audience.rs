@@ -31,9 +31,10 @@ impl Audience {
             let stat = Stat::of(pid).filter(|stat| !stat.is_dead())?;
             let listener = Listener::of(pid, signal)?;
             // A shell that was forked a moment ago has yet to give up its parent's handlers.
-            let is_newborn = listener.is_shell && stat.state != 'S' && stat.own_cpu == 0.0;
+            let is_newborn = listener.is_shell && matches!(stat.state, 'R' | 'D') && stat.own_cpu == 0.0;
             let is_copy = is_newborn && Listener::of(stat.parent, signal).as_ref() == Some(&listener);
-            (!is_copy).then_some((pid, (stat.parent, listener)))
+            let handling = if is_copy { Handling::None } else { listener.handling };
+            Some((pid, (stat.parent, Listener { handling, ..listener })))
         };
         Family(pids.iter().filter_map(member).collect()).audience()
     }
