@@ -2,7 +2,6 @@
 
 use super::briefing::Briefing;
 use super::driver::Engine;
-use crate::facts::Span;
 use crate::resource::unix_now;
 use crate::scheduler::Event;
 use crate::store::Prospect;
@@ -13,8 +12,8 @@ impl Briefing {
         let now = unix_now();
         let due = self.tasks.sweep.space.spec().policy.deadline?.due(now);
         self.scheduler.handle(0.0, Event::Deadline(Some(due - now)));
-        let chance = self.forecast().and_then(|left| self.scheduler.chance(left));
-        Some(Prospect { due, chance })
+        self.scheduler.fit_now();
+        Some(Prospect { due, chance: self.scheduler.chance(0.0, &mut self.tasks) })
     }
 }
 
@@ -29,7 +28,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn prospect(&self, forecast: Option<Span>) -> Option<Prospect> {
-        Some(Prospect { due: self.due?, chance: forecast.and_then(|left| self.scheduler.chance(left)) })
+    pub(super) fn prospect(&mut self) -> Option<Prospect> {
+        Some(Prospect { due: self.due?, chance: self.scheduler.chance(self.now(), &mut self.tasks) })
     }
 }

@@ -106,7 +106,7 @@ impl Engine {
             steps: space.steps().iter().map(|step| step.name.clone()).zip(self.step_counts()).collect(),
             replicas: self.tally.replicas.launched,
             forecast,
-            deadline: self.prospect(forecast),
+            deadline: self.prospect(),
             running,
             resources,
         }

@@ -58,8 +58,17 @@ impl Scheduler {
         self.deadline.as_ref().is_some_and(|deadline| deadline.is_pressed)
     }
 
-    /// The chance of meeting the deadline, if there is one, with this much time to go.
-    pub fn chance(&self, left: Span) -> Option<f32> {
+    /// The chance of meeting the deadline, with the reserves if need be. None with no deadline or no prediction.
+    pub fn chance(&mut self, now: f64, workload: &mut impl Workload) -> Option<f32> {
+        self.deadline.as_ref()?;
+        let spare = if self.time_to_deadline().is_some() { self.reserves(false) } else { Vec::new() };
+        spare.iter().for_each(|id| self.resources[id.index()].called = Some(true));
+        let left = self.forecast(now, workload);
+        spare.iter().for_each(|id| self.resources[id.index()].called = Some(false));
+        self.chance_within(left?)
+    }
+
+    fn chance_within(&self, left: Span) -> Option<f32> {
         let seconds = self.deadline.as_ref()?.at - self.now;
         let median = f64::from(left.median).max(1e-6);
         let edge = f64::from(if seconds > median { left.high } else { left.low }).max(1e-6);
@@ -104,7 +113,7 @@ impl Scheduler {
 
     fn prospect(&mut self, workload: &mut impl Workload) -> Option<(f32, Span)> {
         let left = self.forecast(self.now, workload).or_else(|| self.least_time_left())?;
-        Some((self.chance(left)?, left))
+        Some((self.chance_within(left)?, left))
     }
 
     /// Whether there is no prediction for some running task.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::learning::RECALLED;
+use super::learner::RECALLED;
 use super::state::*;
 use super::widths::{Timed, Widths};
 use super::{Order, Scheduler};

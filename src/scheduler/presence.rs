@@ -135,10 +135,13 @@ impl Scheduler {
         self.rerank_for_all_steps(id);
     }
 
-    /// Run time on a resource over that on a typical one, at the step that it was last judged by.
+    /// Run time on a resource over that on a typical one, at the step that it has run most. None until a task has
+    /// finished there, or one has been seen to slow down.
     pub fn slowness(&self, id: ResourceId) -> Option<f64> {
-        let is_known = self.step_ids().any(|step| self.standing(step, id).pace.latest().is_some());
-        is_known.then(|| crate::behaviour::pace::slowness_of(self.resources[id.index()].level))
+        let standings = self.steps.iter().map(|step| &step.standings[id.index()]);
+        let standing = standings.max_by_key(|standing| (standing.shown.is_some(), standing.health.successes))?;
+        let measured = standing.pace.latest().filter(|_| standing.health.successes > 0).map(|levels| levels.median());
+        standing.shown.map(|shown| shown.slowness).or(measured)
     }
 
     /// The factor by which other people's load is taken to slow a resource.

@@ -3,15 +3,12 @@
 //! A pilot is of use if tasks would still be waiting when it starts. Pilots in other queues are counted on only by the
 //! upper bound of their wait, so a doubtful wait has the sweep queue in several places at once.
 
+use super::need::{ASSUMED_SECONDS, Need};
 use super::pilots::{Pilot, Stage};
 use super::state::*;
-use super::walltime::{AS_NEW, lead};
-use super::window::Reach;
 use super::{Scheduler, Workload};
 use crate::facts::*;
 
-/// What a task of which nothing is known is taken to last, in seconds.
-const UNKNOWN_SECONDS: f64 = 600.0;
 /// A job is not worth Slurm's trouble for gaining fewer seconds than this, unless the deadline is at risk.
 const LEAST_GAIN: f64 = 30.0;
 const STARTUP_SECONDS: f64 = 1.0;
@@ -23,167 +20,52 @@ const USUAL_TERM: f64 = 4.0 * 3600.0;
 /// The bytes that the agent and its neighbours take.
 const OVERHEAD: u64 = 512 << 20;
 
-/// Tasks that one pilot could take.
-#[derive(Clone, Default)]
-struct Need<'a> {
-    reaches: Vec<&'a Reach>,
-    /// The sum of their cores, and of their cores times their seconds.
-    cores: f64,
-    load: f64,
-    /// The most that one of them takes, and the most for each core.
-    widest: Share,
-    gpus_per_core: f64,
-    memory_per_core: f64,
-    /// The wall time that the longest needs; infinite if that is not known.
-    term: f64,
-    /// They cannot start for this many seconds.
-    delay: f64,
-}
-
-impl<'a> Need<'a> {
-    fn absorb(&mut self, other: &Need<'a>) {
-        self.reaches
-            .extend(other.reaches.iter().filter(|reach| self.reaches.last() != Some(reach)).collect::<Vec<_>>());
-        (self.cores, self.load) = (self.cores + other.cores, self.load + other.load);
-        self.widest = self.widest.at_least(other.widest);
-        self.gpus_per_core = self.gpus_per_core.max(other.gpus_per_core);
-        self.memory_per_core = self.memory_per_core.max(other.memory_per_core);
-        self.term = self.term.max(other.term);
-    }
-
-    fn seconds(&self) -> f64 {
-        self.load / self.cores
-    }
-}
-
 impl Scheduler {
-    /// What a task asks of the pilot for `id`, if one of this size could run it. `times` tasks are like it.
-    fn need_of<'a>(&self, job: &'a Job, id: ResourceId, size: Allocation, times: f64) -> Option<Need<'a>> {
-        let step = &self.steps[job.reach.step.index()];
-        let needed = self.seconds_needed(job, id);
-        let least = match step.saving.filter(|_| !job.is_deaf()) {
-            Some(_) => 0.0,
-            None if needed <= size.seconds => needed,
-            None => needed.min(AS_NEW * self.longest_stay(&job.reach)?),
-        };
-        if least > size.seconds || !size.share.holds(job.share) || !job.reach.could_cover(id, self.pilot(id).limit) {
-            return None;
-        }
-        let is_guess = job.work.is_none() || (step.learner.is_exploring() && job.demand.estimate.is_none());
-        let lead = step.saving.map_or(0.0, |saving| lead(size.seconds, saving));
-        let cores = step.widths.fastest(size.share.cores).filter(|_| self.is_pressed() || times == 1.0);
-        let (cores, scale) = cores.map_or((job.share.cores, 1.0), |(cores, scale)| (cores, scale / job.scale));
-        let memory = job.share.memory.max(if job.demand.memory.is_none() { step.learner.largest_peak() } else { 0 });
-        let memory = if memory > 1 { memory.min(size.share.memory) } else { 0 };
-        let seconds = job.work.as_ref().map_or(UNKNOWN_SECONDS, |work| work.mean) * scale;
-        Some(Need {
-            reaches: vec![&job.reach],
-            cores: f64::from(cores) * times,
-            load: f64::from(cores) * times * seconds,
-            widest: Share { cores, memory, ..job.share },
-            gpus_per_core: f64::from(job.share.gpus) / f64::from(cores),
-            memory_per_core: memory as f64 / f64::from(cores),
-            term: if is_guess { f64::INFINITY } else { needed + lead },
-            delay: 0.0,
-        })
-    }
-
-    /// Each lane alone, since some resources serve only some; all together; and the tasks that must leave where they are.
-    fn needs(&self, id: ResourceId, size: Allocation) -> Vec<Need<'_>> {
-        let (mut needs, mut all) = (Vec::new(), Need::default());
-        for (reach, lane) in self.window.lanes() {
-            let (pending, waiting) = (self.graph.counts(reach.step).pending, self.steps[reach.step.index()].waiting);
-            let times = if self.graph.may_have_ready(reach.step) { f64::from(pending) / waiting as f64 } else { 1.0 };
-            let (one_in, mut need) = (lane.len().div_ceil(256), Need::default());
-            for task in lane.values().step_by(one_in) {
-                self.need_of(&self.jobs[task], id, size, times * one_in as f64).inspect(|one| need.absorb(one));
-            }
-            all.absorb(&need);
-            needs.push(need);
-        }
-        needs.push(all);
-        let mut displaced = Need { delay: f64::INFINITY, ..Need::default() };
-        for (delay, task) in self.displaced() {
-            if let Some(need) = self.need_of(&self.jobs[&task], id, size, 1.0) {
-                displaced.absorb(&need);
-                displaced.delay = displaced.delay.min(delay);
-            }
-        }
-        needs.push(displaced);
-        needs.retain(|need| need.cores > 0.0);
-        needs
-    }
-
-    /// Running tasks that will want another place, each with the seconds until then.
-    fn displaced(&self) -> Vec<(f64, Task)> {
-        let outlasts = |(due, task): (f64, Task)| {
-            self.jobs[&task].journey.as_ref()?;
-            let left = self.time_left(self.live(task).first()?.resource);
-            (due - self.now > left).then_some((left, task))
-        };
-        let is_worth_a_job = |&(gain, _): &(f64, Task)| gain > 10.0 * LEAST_GAIN && self.idle.is_empty();
-        let stuck = self.restless.latest_first().chain(self.urgent.latest_first()).filter(is_worth_a_job);
-        self.dues.latest_first().take(4096).filter_map(outlasts).chain(stuck.map(|(_, task)| (0.0, task))).collect()
-    }
-
     /// The cores' worth of tasks that would still wait in so many seconds, without the pilot for `id`.
     fn unserved(&self, need: &Need, id: ResourceId, seconds: f64) -> f64 {
-        let (queue, step) = (self.pilot(id).plan.queue, need.reaches[0].step);
-        let started_on = |other: ResourceId| {
-            let resource = &self.resources[other.index()];
-            let (share, from, until) = match &resource.pilot {
-                Some(Pilot { stage: Stage::Queued { allocation, since, start }, plan, limit, .. }) => {
-                    let wait = self.wait_left(*start, *since);
-                    let from = if plan.queue == queue { wait.median } else { wait.bound };
-                    (Share { memory: limit.memory, ..allocation.share }, from, from + allocation.seconds)
-                }
-                _ if self.is_counted_on(other) => (resource.capacity, 0.0, self.time_left(other)),
-                _ => return 0.0,
-            };
-            let takes = |reach: &&Reach| {
-                reach.covers(other, share)
-                    && !(resource.presence == Presence::Up && self.standing(reach.step, other).health.is_shut())
-            };
-            // One that is idle although these tasks wait has declined them.
-            let has_declined = need.delay == 0.0 && resource.presence == Presence::Up && resource.attempts.is_empty();
-            let is_later = matches!(self.stage(other), Some(Stage::Queued { .. }))
-                && other >= id
-                && self.pilot(other).plan.queue == queue
-                && self.stage(id) != Some(Stage::Vacant);
-            if has_declined || is_later || !need.reaches.iter().any(takes) {
-                return 0.0;
-            }
-            let each = need.seconds() * self.standing(step, other).slowness();
-            let by_gpus =
-                if need.gpus_per_core > 0.0 { f64::from(share.gpus) / need.gpus_per_core } else { f64::INFINITY };
-            let cores =
-                f64::from(share.cores / need.widest.cores.min(share.cores).max(1) * need.widest.cores.min(share.cores));
-            let cores = cores.min(by_gpus).min(share.memory as f64 / need.memory_per_core.max(1.0));
-            let due = |id: &AttemptId| {
-                let job = self.jobs.get(&self.attempts[id].task)?;
-                Some(if job.work.is_some() { job.due? - self.now } else { UNKNOWN_SECONDS })
-            };
-            let busy_for = resource
-                .attempts
-                .iter()
-                .take(64)
-                .filter_map(due)
-                .fold((0.0, 0.0), |(sum, count), due| (sum + due.max(0.0), count + 1.0));
-            let last_start = seconds.min(until - each.min(need.term).min((until - from) / 2.0));
-            let waves =
-                |free_at: f64| if last_start >= free_at { 1.0 + ((last_start - free_at) / each).floor() } else { 0.0 };
-            // Cores that are free while tasks wait are of no use to them.
-            let busy = if resource.attempts.is_empty() {
-                0.0
-            } else if need.delay == 0.0 {
-                cores
-            } else {
-                f64::from(resource.booked.cores).min(cores)
-            };
-            (cores - busy) * waves(from.max(need.delay))
-                + busy * waves((busy_for.0 / f64::max(busy_for.1, 1.0)).max(need.delay))
+        let served = |other| Some(self.served(need, other, self.term_beside(other, id)?, seconds));
+        need.cores - self.resource_ids().filter_map(served).sum::<f64>()
+    }
+
+    /// What `other` can be counted on for by the pilot for `id`: a share, from and until so many seconds from now.
+    fn term_beside(&self, other: ResourceId, id: ResourceId) -> Option<(Share, f64, f64)> {
+        let resource = &self.resources[other.index()];
+        let Some(Pilot { stage: Stage::Queued { allocation, since, start }, plan, limit, .. }) = &resource.pilot else {
+            return self.is_counted_on(other).then(|| (resource.capacity, 0.0, self.time_left(other)));
         };
-        need.cores - self.resource_ids().map(started_on).sum::<f64>()
+        let (is_sibling, wait) = (plan.queue == self.pilot(id).plan.queue, self.wait_left(*start, *since));
+        // Of the pilots in one queue, each answers for what those before it leave.
+        let is_behind = is_sibling && other >= id && self.pilot(id).stage != Stage::Vacant;
+        let from = if is_sibling { wait.median } else { wait.bound };
+        (!is_behind).then_some((Share { memory: limit.memory, ..allocation.share }, from, from + allocation.seconds))
+    }
+
+    /// The cores' worth of these tasks that a resource will have started in so many seconds.
+    fn served(&self, need: &Need, id: ResourceId, (share, from, until): (Share, f64, f64), seconds: f64) -> f64 {
+        let resource = &self.resources[id.index()];
+        let (is_up, are_waiting) = (resource.presence == Presence::Up, need.delay == 0.0);
+        let is_shut = |step| is_up && self.standing(step, id).health.is_shut();
+        if !need.reaches.iter().any(|reach| reach.covers(id, share) && !is_shut(reach.step)) {
+            return 0.0;
+        }
+        let each = need.seconds() * self.standing(need.reaches[0].step, id).slowness();
+        let last_start = seconds.min(until - each.min(need.term).min((until - from) / 2.0));
+        let waves = |free_at: f64| (((last_start - free_at.max(need.delay)) / each).floor() + 1.0).max(0.0);
+        let due = |id: &AttemptId| {
+            let job = self.jobs.get(&self.attempts[id].task)?;
+            Some(if job.work.is_some() { (job.due? - self.now).max(0.0) } else { ASSUMED_SECONDS })
+        };
+        let dues: Vec<f64> = resource.attempts.iter().take(64).filter_map(due).collect();
+        let (cores, busy_for) = (need.fits(share), dues.iter().sum::<f64>() / dues.len().max(1) as f64);
+        match (is_up && are_waiting, resource.attempts.is_empty()) {
+            // What is free while these tasks wait is of no use to them.
+            (true, true) => 0.0,
+            (true, false) => cores * waves(busy_for),
+            (false, _) => {
+                let busy = f64::from(resource.booked.cores).min(cores);
+                (cores - busy) * waves(from) + busy * waves(busy_for)
+            }
+        }
     }
 
     /// When a task would finish on a new pilot for `id`, what to ask for, and its wait. None if it would be of no use.
@@ -233,8 +115,7 @@ impl Scheduler {
     /// A request for about so many cores, and for this part of the time that the work would take.
     fn allocation(&self, need: &Need, id: ResourceId, cores: f64, vacancies: u32, length: f64) -> Allocation {
         let (limit, longest) = (self.pilot(id).limit, self.pilot(id).plan.longest);
-        let by_gpus = if need.gpus_per_core > 0.0 { f64::from(limit.gpus) / need.gpus_per_core } else { f64::INFINITY };
-        let cores = cores.min(by_gpus).min(limit.memory as f64 / need.memory_per_core.max(1.0));
+        let cores = cores.min(need.fits(limit));
         let cores = ((cores / f64::from(need.widest.cores)).ceil() as u32)
             .max(1)
             .saturating_mul(need.widest.cores)

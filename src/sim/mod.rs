@@ -11,6 +11,7 @@ mod rivals;
 mod scenario;
 #[cfg(test)]
 mod tests;
+mod wire;
 mod witness;
 mod world;
 

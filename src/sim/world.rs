@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::batch::Turn;
 use super::process::Process;
 use super::scenario::{Command, Scenario, Sweep, Visible};
+use super::wire::{Report, Request};
 use crate::facts::*;
 use crate::scheduler::{Content, Event, Fitted, HeadStart, Order};
 
@@ -16,22 +17,6 @@ const FIT_SECONDS: (f64, f64) = (0.002, 15e-6);
 const FAILING_SECONDS: f64 = 0.003;
 const BAD_POINT: u64 = 1;
 const BLACK_HOLE: u64 = 2;
-
-pub(super) enum Request {
-    Launch(Box<Process>),
-    Recall(AttemptId),
-    Stop(AttemptId),
-    Save(AttemptId),
-}
-
-/// A report from an agent. Unlike an [`Event`], it can be repeated.
-#[derive(Clone)]
-pub(super) enum Report {
-    Started(AttemptId, f64),
-    Sampled(AttemptId, Sample),
-    Ended(AttemptId, Exit, Usage, Trace, u64),
-    Returned(AttemptId),
-}
 
 pub(super) enum Happening {
     /// With the number of crashes that its sender knew of.
@@ -61,7 +46,7 @@ pub(super) struct Agent {
     memory: u64,
     queue: VecDeque<Process>,
     crashes: u32,
-    known_crashes: u32,
+    pub known_crashes: u32,
     /// Whether each file that it has been sent has arrived, and when its link is free again.
     files: BTreeMap<Content, bool>,
     link_free: f64,
@@ -80,7 +65,7 @@ pub struct World<'a> {
     pub jobs: u64,
     pub allocated: f64,
     running: FxHashMap<AttemptId, Process>,
-    random: fastrand::Rng,
+    pub(super) random: fastrand::Rng,
     /// How many processes of each task run, and the most that ever did, by step.
     copies: FxHashMap<Task, u32>,
     pub most_copies: Vec<u32>,
@@ -382,34 +367,6 @@ impl World<'_> {
         self.agents[id.index()].queue.clear();
         self.agents[id.index()].crashes += 1;
         self.after(self.scenario.wire.latency, Happening::Down(id));
-    }
-
-    fn request(&mut self, id: ResourceId, request: Request) {
-        let crashes = self.agents[id.index()].known_crashes;
-        self.after(self.cut(id) + self.scenario.wire.latency, Happening::Request(id, crashes, request));
-    }
-
-    /// The seconds until a resource's link carries messages again.
-    fn cut(&self, id: ResourceId) -> f64 {
-        let silence = self.scenario.hosts[id.index()].silence.filter(|&(at, _)| at <= self.now);
-        silence.map_or(0.0, |(at, seconds)| (at + seconds - self.now).max(0.0))
-    }
-
-    fn report(&mut self, id: ResourceId, report: Report) {
-        let (latency, disorder) = (self.scenario.wire.latency, self.scenario.wire.disorder);
-        if disorder > 0.0 {
-            let late = self.cut(id) + latency * 200.0 * self.random.f64();
-            if self.random.f64() < disorder {
-                self.after(late, Happening::Report(Box::new(report.clone())));
-            }
-            if self.random.f64() < disorder {
-                return self.after(late, Happening::Report(Box::new(report)));
-            }
-            if self.random.f64() < disorder && matches!(report, Report::Started(..) | Report::Sampled(..)) {
-                return;
-            }
-        }
-        self.after(self.cut(id) + latency, Happening::Report(Box::new(report)));
     }
 
     pub(super) fn after(&mut self, seconds: f64, happening: Happening) {
