@@ -15,7 +15,9 @@ const TASKS: usize = 10_000;
 /// A job array is so much slower that it gets fewer.
 const ARRAY_TASKS: usize = 200;
 const AGENTS: usize = 200;
-const WAVES: usize = 10;
+const WAVES: usize = 2;
+/// Shorter tasks would measure 200 agents sampling one machine's `/proc`, and not the coordinator.
+const SECONDS: usize = 15;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -72,7 +74,7 @@ fn array(place: &Path) {
     println!("  job array {array:6.0} a second, of {ARRAY_TASKS}; pilots are {:.0} times that", pilots / array);
 }
 
-/// Each resource is a real steward and agent behind its own connection, and gets tasks of one second.
+/// Each resource is a real steward and agent behind its own connection.
 fn agents(place: &Path) {
     let resource = |index| format!("  r{index}: {{via: [env], cores: 1, scratch: {}}}\n", place.display());
     let (resources, tasks): (String, _) = ((0..AGENTS).map(resource).collect(), AGENTS * WAVES);
@@ -80,7 +82,7 @@ fn agents(place: &Path) {
     assert!(succeeds(&mut sweep(place, &format!("resources:\n{}run: 'true'", resource(0)))));
     fs::remove_dir_all(place.join("s.sweep")).unwrap();
     let began = Instant::now();
-    let spec = format!("resources:\n{resources}parameters: {{i: 1..{tasks}}}\nrun: sleep 1");
+    let spec = format!("resources:\n{resources}parameters: {{i: 1..{tasks}}}\nrun: sleep {SECONDS}");
     let (mut run, mut peak, mut cpu) = (sweep(place, &spec).spawn().unwrap(), 0, 0.0);
     while run.try_wait().unwrap().is_none() {
         peak = peak.max(process::peak_resident(run.id() as process::Pid).unwrap_or(0));
@@ -98,8 +100,8 @@ fn agents(place: &Path) {
     let stats: serde_json::Value =
         serde_json::from_slice(&stats.stdout(Stdio::piped()).output().unwrap().stdout).unwrap();
     let used = stats["resources"].as_object().unwrap().values().filter(|resource| resource["done"] != 0).count();
-    println!("{tasks} tasks of 1 s on {AGENTS} agents, of which {used} did some");
-    println!("  {seconds:.1} s, or {:.2} times the ideal, with connecting", seconds / WAVES as f64);
+    println!("{tasks} tasks of {SECONDS} s on {AGENTS} agents, of which {used} did some");
+    println!("  {seconds:.1} s, or {:.2} times the ideal, with connecting", seconds / (WAVES * SECONDS) as f64);
     println!(
         "  the coordinator: {} MiB at most, and {:.0}% of a core for its event loop",
         peak >> 20,
