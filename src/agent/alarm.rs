@@ -1,19 +1,47 @@
 //! The agent's clock, and an alarm on it that any thread can bring forward.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::lock;
 
-/// Seconds on a clock that never jumps.
-pub fn now() -> f64 {
+/// While the clock stands still, nothing waits for it in shorter spans than this.
+const DOZE: Duration = Duration::from_millis(100);
+
+/// While the clock runs, the nanoseconds for which it has stood still. While it stands, its reading, inverted.
+static CLOCK: AtomicI64 = AtomicI64::new(0);
+
+fn nanoseconds_alive() -> i64 {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    ORIGIN.elapsed().as_secs_f64()
+    ORIGIN.elapsed().as_nanos() as i64
+}
+
+fn nanoseconds() -> i64 {
+    let clock = CLOCK.load(SeqCst);
+    if clock < 0 { !clock } else { nanoseconds_alive() - clock }
+}
+
+/// Seconds on a clock that never jumps, and stands still while the attempts are suspended.
+pub fn now() -> f64 {
+    nanoseconds() as f64 / 1e9
+}
+
+/// This and the next are for one thread only.
+pub fn stop_clock() {
+    CLOCK.store(!nanoseconds(), SeqCst);
+}
+
+pub fn start_clock() {
+    let reading = nanoseconds();
+    CLOCK.store(nanoseconds_alive() - reading, SeqCst);
 }
 
 /// Zero for a time that has passed, and at most an hour.
 pub fn until(time: f64) -> Duration {
-    Duration::try_from_secs_f64((time - now()).min(3600.0)).unwrap_or_default()
+    let left = Duration::try_from_secs_f64((time - now()).min(3600.0)).unwrap_or_default();
+    if CLOCK.load(SeqCst) < 0 && !left.is_zero() { left.max(DOZE) } else { left }
 }
 
 /// A new alarm rings at once.

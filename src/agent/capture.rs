@@ -156,6 +156,7 @@ impl Capture {
                 transcript.log = if transcript.log.is_empty() { place } else { transcript.log.start..place.end };
             }
             Err(error) => {
+                transcript.has_gap |= stream == Stream::Stdout;
                 outbox.complain(format!("logs are being lost: cannot write {}: {error}", self.path.display()))
             }
         }

@@ -42,6 +42,8 @@ pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let (usage, trace) = lock(&attempt.tree).totals(agent.pid, seconds, transcript.bytes);
     let judged = save.map(|save| save.judge(agent, &attempt, verdict.clone(), status, transcript.progress.share));
     let exit = judged.or(verdict).unwrap_or_else(|| match status.map(|status| (status.code(), status.signal())) {
+        // With no folder, what it printed may be its whole result.
+        Some((Some(0), _)) if transcript.has_gap && launch.out.is_none() => Exit::MissingOutput("on stdout".into()),
         Some((Some(0), _)) => folder::missing_output(launch).map_or(Exit::Code(0), Exit::MissingOutput),
         // A shell reports its child's death by `SIGKILL` as 137.
         Some((Some(137), _) | (_, Some(libc::SIGKILL)))

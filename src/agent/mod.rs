@@ -28,6 +28,7 @@ mod queue;
 mod runner;
 mod saving;
 mod startup;
+mod suspension;
 mod switchboard;
 mod transcript;
 mod tree;
@@ -36,7 +37,7 @@ mod writes;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::thread;
 
 use dashmap::DashMap;
@@ -80,6 +81,8 @@ struct Agent {
     queue: queue::Queue,
     /// From leaving the queue until its end is reported.
     running: DashMap<AttemptId, Arc<attempt::Attempt>, FxBuildHasher>,
+    /// Read while a process is being started, and written while none may be.
+    starts: RwLock<()>,
     census: Mutex<census::Census>,
     memory: Memory,
     kernel_kills: guard::KernelKills,
@@ -124,8 +127,9 @@ pub fn serve() -> Result<(), Error> {
         descriptor_limits: process.descriptor_limits,
         environment: environment::Environment::new(std::env::vars_os(), &settings),
         folders: writes::Folders::new(&settings),
-        queue: queue::Queue::new(settings.capacity, settings.gpu_ids.clone()),
+        queue: queue::Queue::new(settings.capacity, settings.gpu_ids.clone(), process.most_attempts),
         running: DashMap::default(),
+        starts: RwLock::default(),
         census: Mutex::default(),
         kernel_kills: guard::KernelKills::default(),
         memory: Memory::find(),
@@ -135,6 +139,10 @@ pub fn serve() -> Result<(), Error> {
         outbox: outbox::Outbox::new(process.reports),
         settings,
     }));
+    if process.most_attempts < agent.settings.capacity.cores as usize {
+        let (most, resource) = (process.most_attempts, &agent.settings.resource);
+        agent.outbox.complain(format!("`ulimit -n` leaves {resource} room for only {most} of its attempts at a time"));
+    }
     start_thread("pump", || agent.capture.pump(&agent.outbox))?;
     start_thread("watcher", || watcher::watch(agent))?;
     switchboard::operate(agent, requests, process.signals)

@@ -16,6 +16,9 @@ struct State {
     capacity: Share,
     /// Above the capacity for a while, after that has shrunk.
     held: Share,
+    /// The slots that are held, and the most that may be.
+    slots: usize,
+    most_slots: usize,
     free_gpus: Vec<String>,
     waiting: VecDeque<Launch>,
     /// Runners that hold no slot: asleep, or on their way to `take`.
@@ -35,15 +38,23 @@ pub struct Vacancy;
 impl State {
     /// A launch that asks for more than there is gets the whole, so that it cannot block the queue for ever.
     fn next_share(&self) -> Option<Share> {
-        let asked = self.waiting.front()?.share;
+        let asked = self.waiting.front().filter(|_| self.slots < self.most_slots)?.share;
         Some(asked.minus(asked.minus(self.capacity))).filter(|share| self.capacity.minus(self.held).holds(*share))
     }
 }
 
 impl Queue {
-    pub fn new(capacity: Share, gpus: Vec<String>) -> Queue {
+    pub fn new(capacity: Share, gpus: Vec<String>, most_slots: usize) -> Queue {
         let capacity = Share { gpus: gpus.len() as u32, ..capacity };
-        let state = State { capacity, held: Share::default(), free_gpus: gpus, waiting: VecDeque::new(), idle: 0 };
+        let state = State {
+            capacity,
+            held: Share::default(),
+            slots: 0,
+            most_slots,
+            free_gpus: gpus,
+            waiting: VecDeque::new(),
+            idle: 0,
+        };
         Queue { state: Mutex::new(state), work: Condvar::new() }
     }
 
@@ -67,6 +78,12 @@ impl Queue {
 
     pub fn waiting(&self) -> usize {
         lock(&self.state).waiting.len()
+    }
+
+    /// Whether there are descriptors for so many attempts besides those that fill the slots.
+    pub fn has_room_beside(&self, attempts: usize) -> bool {
+        let state = lock(&self.state);
+        attempts + state.capacity.cores as usize <= state.most_slots
     }
 
     /// To be called after launches were pushed or withdrawn.
@@ -97,7 +114,7 @@ impl Queue {
             if let Some(share) = state.next_share()
                 && let Some(launch) = state.waiting.pop_front()
             {
-                state.idle -= 1;
+                (state.idle, state.slots) = (state.idle - 1, state.slots + 1);
                 state.held = state.held.plus(share);
                 let gpus = state.free_gpus.drain(..share.gpus as usize).collect();
                 return (admit(launch), Slot { share, gpus }, self.rouse_from(state));
@@ -109,7 +126,7 @@ impl Queue {
     /// Returns how many launches wait. The caller goes on to [`Queue::take`], so nobody needs waking.
     pub fn release(&self, slot: Slot) -> usize {
         let mut state = lock(&self.state);
-        state.idle += 1;
+        (state.idle, state.slots) = (state.idle + 1, state.slots - 1);
         state.held = state.held.minus(slot.share);
         state.free_gpus.extend(slot.gpus);
         state.waiting.len()

@@ -62,8 +62,10 @@ impl Runner {
                 let quick = finished.seconds < watcher::EARLIEST_LOOK;
                 self.quick = if quick { self.quick.saturating_add(1) } else { 0 };
                 // Only the main thread can tell whether anything was left behind. A quick attempt does not keep its
-                // slot for that answer, unless a leftover could be holding its GPU or it may have saved.
-                if quick && slot.gpus.is_empty() && finished.attempt.launch.checkpoint.is_none() {
+                // slot for that answer, unless a leftover could be holding its GPU, it may have saved, or its
+                // pipes are wanted.
+                let is_plain = slot.gpus.is_empty() && finished.attempt.launch.checkpoint.is_none();
+                if quick && is_plain && agent.queue.has_room_beside(agent.running.len()) {
                     return agent.desk.hand_in(finished, agent.queue.release(slot));
                 }
                 ending::conclude(agent, finished, agent.desk.any_orphans());
@@ -87,6 +89,7 @@ impl Runner {
         }
         folder::prepare(launch)?;
         checkpoint::prepare(attempt)?;
+        let _unsuspended = agent.starts.read();
         if let Some(verdict) = attempt.verdict() {
             return Err(Unstarted::silent(verdict));
         }

@@ -5,9 +5,13 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit, setsid};
+use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setsid};
 
-use crate::host::sys;
+use crate::host::{limits, sys};
+
+/// A running attempt holds five descriptors, and opens another now and then.
+const DESCRIPTORS_EACH: u64 = 6;
+const OWN_DESCRIPTORS: u64 = 24;
 
 pub struct Detached {
     pub requests: OwnedFd,
@@ -16,6 +20,8 @@ pub struct Detached {
     pub signals: OwnedFd,
     /// The soft and hard limits on open descriptors, as they were.
     pub descriptor_limits: [u64; 2],
+    /// How many there are descriptors for.
+    pub most_attempts: usize,
 }
 
 pub fn detach() -> io::Result<Detached> {
@@ -36,11 +42,11 @@ pub fn detach() -> io::Result<Detached> {
     let numbers = open.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     numbers.filter(|number| *number > 2).for_each(sys::close_on_exec);
 
-    // Each running attempt costs five descriptors, and the usual soft limit is 1024.
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let most_attempts =
+        (limits::descriptors(u64::MAX).saturating_sub(OWN_DESCRIPTORS) / DESCRIPTORS_EACH).max(1) as usize;
     let descriptor_limits = [current, maximum].map(|limit| limit.unwrap_or(u64::MAX));
-    Ok(Detached { requests, reports, signals, descriptor_limits })
+    Ok(Detached { requests, reports, signals, descriptor_limits, most_attempts })
 }
 
 /// An agent that had lost a thread would leave its engine waiting for ever. A dead one is noticed and cleared up after.

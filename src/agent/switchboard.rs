@@ -10,6 +10,7 @@ use rustix::io::Errno;
 
 use super::alarm::{now, until};
 use super::attempt::{Attempt, grace};
+use super::suspension::Suspension;
 use super::{Agent, Error, ending, runner, saving};
 use crate::facts::Exit;
 use crate::protocol::{Report, Request, Settings, frame};
@@ -47,13 +48,17 @@ impl Requests {
 
 /// Serves until the agent has been told to go, by a request, a signal or the end of its link, and no attempt is left.
 pub fn operate(agent: &'static Agent, mut requests: Requests, signals: OwnedFd) -> Result<(), Error> {
-    let mut leaving = Leaving(None);
+    let (mut leaving, mut suspension) = (Leaving(None), None);
     // Whether the link and the signals are still worth listening to.
     let mut listening = [true, true];
     loop {
         if !requests.unserved.is_empty() {
             let only_launches = requests.unserved.iter().all(|request| matches!(request, Request::Launch(_)));
-            requests.unserved.drain(..).for_each(|request| obey(agent, request, &mut leaving));
+            for request in requests.unserved.drain(..) {
+                suspension.take();
+                suspension = (request == Request::Suspend).then(|| Suspension::begin(agent));
+                obey(agent, request, &mut leaving);
+            }
             if !only_launches {
                 agent.desk.send_now(&agent.outbox);
             }
@@ -82,9 +87,10 @@ pub fn operate(agent: &'static Agent, mut requests: Requests, signals: OwnedFd) 
                 attempt.end(Exit::LinkLost, grace::BRIEF);
                 grace::BRIEF
             });
+            suspension = None;
         }
         if signalled {
-            listening[1] = false;
+            (listening[1], suspension) = (false, None);
             leaving.begin(agent, |attempt| saving::ask(agent, attempt, Exit::LinkLost));
         }
     }
@@ -119,7 +125,7 @@ fn obey(agent: &'static Agent, request: Request, leaving: &mut Leaving) {
         }
         Request::Shutdown => leaving.begin(agent, |attempt| saving::ask(agent, attempt, Exit::Stopped)),
         Request::Resize(cores) => agent.queue.resize(cores),
-        Request::Recall(_) | Request::Configure(_) => {}
+        Request::Recall(_) | Request::Configure(_) | Request::Suspend | Request::Resume => {}
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Transcript {
     owner: Option<(AttemptId, &'static Step)>,
     /// Where its chunks lie in the pack.
     pub log: Range<u64>,
+    /// Some of its stdout could not be written there.
+    pub has_gap: bool,
     pub bytes: u64,
     pub progress: Progress,
     stdout: LastMatches<'static>,

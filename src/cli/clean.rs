@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 
 use super::caches::Caches;
 use super::pick::Pick;
-use super::run::wait_until_free;
 use super::target::Target;
+use super::vacancy::wait_until_free;
 use crate::report::console::say;
 use crate::report::summary;
 use crate::report::words::{self, bytes, count};

@@ -33,6 +33,7 @@ mod stats;
 mod status;
 mod stop;
 mod target;
+mod vacancy;
 
 use std::io::{self, BufWriter};
 use std::process::ExitCode;
@@ -90,6 +91,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::host::sys::survive_file_size_limit();
     let call = Call::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     if call.verbose > 0 {
         let level = if call.verbose == 1 { Level::DEBUG } else { Level::TRACE };

@@ -1,23 +1,21 @@
 //! `sweepstake run` and `sweepstake resume`.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
 use super::pools::pools_to_run;
 use super::stale::{self, Stale};
 use super::target::{Choices, Loaded, StepKeys, Target};
+use super::vacancy::wait_until_free;
 use super::{REFUSED, SOME_FAILED, detach, on_finish};
 use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};
+use crate::host::limits;
 use crate::report::console::{Console, say};
 use crate::report::words::count;
 use crate::report::{policy, summary};
-use crate::resource::unix_now;
-use crate::store::{self, Counts, Folder, Recorded, Selection, Status, Sweep, Tenancy};
-
-/// Longer than an agent takes to end its attempts.
-const LONGEST_CLEARING_UP: Duration = Duration::from_secs(30);
+use crate::resource::{Pool, unix_now};
+use crate::store::{self, Counts, Recorded, Selection, Status, Sweep};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,6 +67,7 @@ impl ResumeArgs {
         tracing::debug!(folder = ?folder.root(), steps = space.steps().len(), "loaded the spec");
         wait_until_free(folder)?;
         let pools = pools_to_run(&loaded)?;
+        secure_descriptors(&pools)?;
         let selection = Selection::matching(space, recorded.options.only.as_deref())?.with_needs(space);
         if selection.is_empty() {
             bail!("no task matches --only");
@@ -123,6 +122,10 @@ impl ResumeArgs {
         let (news, console) = Console::start(self.quiet);
         let conclusion = Run { briefing, claim, journal, news, winds_down: false }.execute(opening);
         let _ = console.join();
+        if let Err(error @ store::Error::TakenOver) = &conclusion {
+            say(format!("error: {error}"));
+            return Ok(ExitCode::from(SOME_FAILED));
+        }
         let conclusion = conclusion?;
         if to_run == 0 && conclusion.halt.is_none() {
             return Ok(self.nothing_to_do(&loaded));
@@ -172,25 +175,12 @@ impl ResumeArgs {
     }
 }
 
-/// A killed run's agents take a moment to end its attempts, and a task must not run twice at once.
-pub(super) fn wait_until_free(folder: &Folder) -> Result<()> {
-    let mut has_said = false;
-    let agents = loop {
-        match Tenancy::of_latest(folder)? {
-            Tenancy::Over(agents) => break agents,
-            Tenancy::Running(owner) if !owner.is_fading => return Err(store::Error::Running(owner.to_string()).into()),
-            Tenancy::Running(owner) if !std::mem::replace(&mut has_said, true) => {
-                say(format!("note: the last run ({owner}) has fallen silent; it counts as gone after two minutes"));
-            }
-            Tenancy::Running(_) => std::thread::sleep(Duration::from_secs(1)),
-        }
-    };
-    let began = Instant::now();
-    while let Some(agent) = agents.iter().find(|agent| agent.is_alive()) {
-        if began.elapsed() > LONGEST_CLEARING_UP {
-            bail!("process {} is still ending the attempts of the last run; try again when it has gone", agent.pid);
-        }
-        std::thread::sleep(Duration::from_millis(5));
+/// Running out of them half way would fail tasks that are not to blame. A Slurm entry's places may never all be filled.
+fn secure_descriptors(pools: &[Pool]) -> Result<()> {
+    let needed = 32 + 4 * pools.iter().filter(|pool| pool.slot.is_none()).count() as u64;
+    let limit = limits::descriptors(64 + 6 * pools.len() as u64);
+    if limit < needed {
+        bail!("this run needs {needed} open files, and `ulimit -n` allows {limit} and cannot be raised");
     }
     Ok(())
 }

@@ -54,6 +54,7 @@ impl Args {
     /// The attempts of a killed run go on on other hosts.
     fn end_what_is_left(&self) -> Result<ExitCode> {
         let folder = self.target.folder()?;
+        super::vacancy::wait_until_free(&folder)?;
         if !Ledger::read(&folder)?.has_outstanding() && Papers::left_in(folder.root(), folder.placed_id()).is_empty() {
             say("this sweep is not running");
             return Ok(ExitCode::SUCCESS);

@@ -11,8 +11,10 @@ use super::briefing::{Briefing, Tasks};
 use super::edits::Edits;
 use super::experience::Experience;
 use super::flight::Flight;
+use super::journalling::Syncing;
 use super::keeper::{Job, Keeper};
 use super::links::Link;
+use super::mishaps::Vigil;
 use super::news::News;
 use super::signals;
 use super::switchboard::{Call, Switchboard};
@@ -61,6 +63,8 @@ pub enum Chore {
     /// A folder that is no result could not be cleared away.
     Untidy(Error),
     Failed(Error),
+    /// The journal is on disk up to this length.
+    Synced(Result<u64>),
 }
 
 pub(super) struct Engine {
@@ -73,6 +77,8 @@ pub(super) struct Engine {
     pub experience: Experience,
     pub run: RunId,
     pub journal: Writer,
+    pub syncing: Syncing,
+    pub vigil: Vigil,
     pub tally: Tally,
     pub keeper: Keeper,
     pub links: Vec<Link>,
@@ -98,7 +104,8 @@ pub(super) struct Engine {
     /// Warnings that are given once.
     pub warned: FxHashSet<String>,
     pub halt: Option<Halt>,
-    began: Instant,
+    /// Moves on by the time that the run spends suspended.
+    pub began: Instant,
 }
 
 impl Run {
@@ -114,11 +121,15 @@ impl Run {
             engine.tally.add(&opening);
             engine.record_states();
             let mut switchboard = engine.open_switchboard();
-            engine.drive(&mut arrivals, &mut finished_chores, &mut signals, &mut switchboard.calls).await;
+            engine.drive(&mut arrivals, &mut finished_chores, &mut signals, &mut switchboard.calls).await?;
             switchboard.close();
             drop(arrivals);
             // The journal has been written, so a close that is stuck may be cut short.
-            tokio::spawn(async move { signals.recv().await.map(|signal| std::process::exit(128 + signal)) });
+            tokio::spawn(async move {
+                while let Some(signal) = signals.recv().await {
+                    signals::heed_while_ending(signal);
+                }
+            });
             Ok(engine.close(finished_chores).await)
         });
         // A fit that is still running is of no use any more.
@@ -148,6 +159,8 @@ impl Run {
             experience,
             run,
             journal: self.journal,
+            syncing: Syncing::default(),
+            vigil: Vigil::default(),
             tally: Tally::default(),
             links,
             inbox: inbox.clone(),
@@ -188,20 +201,22 @@ impl Engine {
         Switchboard::start(mailbox.ok(), self.tasks.sweep.space.steps().iter().any(|step| step.uses_gpus))
     }
 
+    /// Fails if another run has taken over: the folder and what is on other hosts are then that one's alone.
     async fn drive(
         &mut self,
         arrivals: &mut mpsc::Receiver<(ResourceId, Arrival)>,
         chores: &mut UnboundedReceiver<Chore>,
         signals: &mut UnboundedReceiver<i32>,
         calls: &mut UnboundedReceiver<Call>,
-    ) {
+    ) -> Result<()> {
         let mut next_look = 0.1;
         loop {
+            self.check_tenure()?;
             let wake = self.follow_orders();
             self.flush();
             let is_over = if self.halt.is_some() { self.awaits_nothing() } else { self.scheduler.is_finished() };
             if is_over {
-                return;
+                return Ok(());
             }
             if self.now() >= next_look {
                 self.tell_deadline();
@@ -218,47 +233,15 @@ impl Engine {
                     let _ = reply.send(answer);
                 }
                 Some(signal) = signals.recv() => match self.halt {
+                    _ if signal == libc::SIGTSTP => self.suspend().await,
                     None => self.halt(Halt::Signal(signal)),
-                    // The agents end their attempts when they lose the engine.
-                    Some(_) => std::process::exit(128 + signal),
+                    Some(_) => signals::heed_while_ending(signal),
                 },
                 () = tokio::time::sleep_until(deadline.into()) => {}
             }
             while let Ok((resource, arrival)) = arrivals.try_recv() {
                 self.receive(resource, arrival);
             }
-        }
-    }
-
-    /// A result is in the journal before the launches that it set off leave for the agents.
-    fn flush(&mut self) {
-        for attempt in std::mem::take(&mut self.newly_started) {
-            if let Some(flight) = self.flights.get(&attempt) {
-                self.record(Some(flight.start.place), &Record::Started(flight.start.clone()));
-            }
-        }
-        match self.journal.flush() {
-            Ok(()) => {
-                self.folder_jobs.drain(..).for_each(|job| self.keeper.give(job));
-                for (resource, attempt) in self.unacknowledged.drain(..) {
-                    self.links[resource.index()].connection.acknowledge(attempt);
-                }
-            }
-            Err(error) => {
-                self.publishing = 0;
-                self.halt(Halt::Error(error));
-            }
-        }
-        self.links.iter_mut().for_each(|link| link.connection.flush());
-    }
-
-    pub fn record(&mut self, about: Option<Task>, record: &Record) {
-        super::trace::record(record, &self.tasks);
-        self.tally.add(record);
-        if about.is_some_and(|task| self.gathered[task.step.index()]) {
-            self.tasks.sweep.record(record, &mut self.journal);
-        } else {
-            self.journal.append(record);
         }
     }
 
@@ -270,17 +253,15 @@ impl Engine {
     pub fn halt(&mut self, why: Halt) {
         if self.halt.is_none() {
             self.scheduler.handle(self.now(), Event::Halt);
-            for Link { connection, .. } in &mut self.links {
-                connection.send(&Request::Shutdown);
-                connection.flush();
-            }
+            self.links.iter_mut().for_each(|link| link.connection.send(&Request::Shutdown));
         }
-        if !matches!(self.halt, Some(Halt::Error(_))) {
+        if !matches!(self.halt, Some(Halt::Error(_))) || matches!(why, Halt::Error(Error::TakenOver)) {
             self.halt = Some(why);
         }
     }
 
     async fn close(mut self, mut chores: UnboundedReceiver<Chore>) -> Conclusion {
+        self.finish_syncing();
         self.record_states();
         let closing: Vec<_> = std::mem::take(&mut self.links).into_iter().map(|link| link.connection.close()).collect();
         for closed in closing {
@@ -298,7 +279,7 @@ impl Engine {
             Chore::Failed(error) => Some(error),
             _ => None,
         });
-        if let Some(error) = journal.sync().err().or(late_failure) {
+        if let Some(error) = journal.sync().err().or(late_failure).filter(|_| !matches!(halt, Some(Halt::Error(_)))) {
             halt = Some(Halt::Error(error));
         }
         for trouble in experience

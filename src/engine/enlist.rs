@@ -30,12 +30,12 @@ impl Engine {
         let link = link.inspect_err(|_| drop(self.tasks.pools.pop()))?;
         self.tasks.describe_newcomers();
         self.experience.add_resource(&pool);
-        let (pack, agent) = (self.tasks.sweep.folder.pack(self.run, resource), link.connection.pid());
-        self.keeper.give(Job::Enlist { pack, agent: agent.map(|pid| pid as u32) });
+        self.keeper.give(Job::Enlist(self.tasks.sweep.folder.pack(self.run, resource)));
+        let known = self.keeper.add_agent(&link.connection);
         self.links.push(link);
         self.scheduler.add_resource(resource_plan(&self.tasks.pools, &pool));
         self.record_layout(resource);
-        Ok(())
+        known
     }
 
     pub(super) fn record_layout(&mut self, resource: ResourceId) {

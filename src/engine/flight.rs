@@ -17,7 +17,8 @@ pub struct Flight {
     pub origin: Option<Box<Checkpoint>>,
     /// The size and progress of the one that it has saved.
     pub saved: Option<(u64, Option<f32>)>,
-    /// On the engine's clock.
+    /// On the engine's clock, like the next. `None` if an earlier run launched it.
+    pub launched: Option<f64>,
     pub started: Option<f64>,
     /// With the tail of its stderr. The outcome is filled in later.
     pub end: Option<(End, String)>,
@@ -25,8 +26,8 @@ pub struct Flight {
 
 impl Flight {
     pub fn new(start: Start, ordinal: u32) -> Flight {
-        let (rival_resource, is_unsure, is_obsolete, origin, saved, started, end) = Default::default();
-        Flight { start, ordinal, rival_resource, is_unsure, is_obsolete, origin, saved, started, end }
+        let (rival_resource, is_unsure, is_obsolete, origin, saved, launched, started, end) = Default::default();
+        Flight { start, ordinal, rival_resource, is_unsure, is_obsolete, origin, saved, launched, started, end }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::driver::Chore;
 use crate::facts::{AttemptId, Task};
 use crate::host::folders::remove_tree;
+use crate::resource::Connection;
 use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, if_present};
 
 /// The most that a power cut can take from the journal.
@@ -23,16 +25,14 @@ pub enum Job {
     /// Removes a checkpoint, once the records that make it spare are on disk.
     Forget(AttemptId),
     Show(Standing),
-    /// A resource has joined the run.
-    Enlist {
-        pack: PathBuf,
-        agent: Option<u32>,
-    },
+    /// The pack of a resource that has joined the run.
+    Enlist(PathBuf),
 }
 
 pub struct Keeper {
     jobs: mpsc::Sender<Job>,
-    thread: JoinHandle<Claim>,
+    thread: JoinHandle<()>,
+    claim: Arc<Mutex<Claim>>,
 }
 
 struct Work {
@@ -41,33 +41,34 @@ struct Work {
     growing: Vec<(PathBuf, u64)>,
     done: UnboundedSender<Chore>,
     synced: Instant,
-    /// Process ids for the claim, which is renewed for as long as this is open.
-    agents: mpsc::Sender<u32>,
 }
 
 impl Keeper {
-    pub fn start(folder: Folder, mut claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
+    pub fn start(folder: Folder, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
         let growing = packs.into_iter().chain([folder.segment(claim.run())]).map(|path| (path, 0)).collect();
-        let (agents, newcomers) = mpsc::channel();
-        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now(), agents };
+        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now() };
         // A long wait for the disk must not look like the run's death, so the claim has a thread of its own.
+        let (claim, (working, finished)) = (Arc::new(Mutex::new(claim)), mpsc::channel::<()>());
+        let renewed = claim.clone();
         let renewer = thread::spawn(move || {
-            loop {
-                let renewed = match newcomers.recv_timeout(RENEW_EVERY) {
-                    Ok(agent) => claim.add_agents([agent]),
-                    Err(RecvTimeoutError::Timeout) => claim.renew(),
-                    Err(RecvTimeoutError::Disconnected) => return claim,
-                };
-                let _ = renewed.map_err(|error| done.send(Chore::Failed(error)));
+            while finished.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
+                let renewal = renewed.lock().unwrap_or_else(PoisonError::into_inner).renew();
+                let _ = renewal.map_err(|error| done.send(Chore::Failed(error)));
             }
         });
         let (jobs, queue) = mpsc::channel();
         let thread = thread::spawn(move || {
             while work.take_turn(&queue) {}
-            drop(work);
+            drop(working);
             renewer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        Keeper { jobs, thread }
+        Keeper { jobs, thread, claim }
+    }
+
+    /// Waits for the disk, since the next run must know of an agent before that starts anything.
+    pub fn add_agent(&self, connection: &Connection) -> Result<()> {
+        let Some(pid) = connection.pid() else { return Ok(()) };
+        self.claim.lock().unwrap_or_else(PoisonError::into_inner).add_agents([pid as u32])
     }
 
     pub fn give(&self, job: Job) {
@@ -75,9 +76,10 @@ impl Keeper {
     }
 
     /// Waits for every job, and hands the claim back.
-    pub fn finish(self) -> Claim {
+    pub fn finish(self) -> Arc<Mutex<Claim>> {
         drop(self.jobs);
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.claim
     }
 }
 
@@ -109,9 +111,8 @@ impl Work {
                     spare.push(self.folder.checkpoint(attempt));
                     Ok(())
                 }
-                Job::Enlist { pack, agent } => {
+                Job::Enlist(pack) => {
                     self.growing.insert(0, (pack, 0));
-                    let _ = agent.map(|agent| self.agents.send(agent));
                     Ok(())
                 }
                 Job::Show(latest) => {

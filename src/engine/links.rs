@@ -1,6 +1,7 @@
 //! The engine's links to its resources, and their coming and going.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::briefing::Tasks;
 use super::driver::{Engine, Halt};
@@ -22,6 +23,12 @@ pub struct Link {
     pub is_heard: bool,
     /// The user has been told that it is out of reach.
     is_missed: bool,
+    /// Its unsent orders concern a step that is not pure, and must not get ahead of the disk.
+    pub needs_sync: bool,
+    /// When its job will be ended.
+    pub closes_at: Option<Instant>,
+    /// The agents that it has had in place of dead ones, since an attempt last ended by itself.
+    pub revivals: u32,
 }
 
 impl Link {
@@ -59,6 +66,9 @@ impl Link {
             prefix: None,
             is_heard: lease.is_none(),
             is_missed: false,
+            needs_sync: false,
+            closes_at: None,
+            revivals: 0,
         })
     }
 
@@ -100,6 +110,7 @@ impl Engine {
                 self.miss(resource, "has fallen silent", &(why + &lease.map(wait).unwrap_or_default()));
                 self.scheduler.handle(now, Event::Silent(resource));
             }
+            Arrival::Closed(why) if self.revive(resource, &why) => {}
             Arrival::Down(why) | Arrival::Closed(why) => {
                 let has_attempts = self.flights.values().any(|flight| flight.start.resource == resource);
                 self.links[resource.index()].is_missed &= !has_attempts;
@@ -115,6 +126,8 @@ impl Engine {
 
     /// Nothing runs there any more.
     pub(super) fn give_up_on(&mut self, resource: ResourceId) {
+        self.links[resource.index()].closes_at = None;
+        self.links[resource.index()].connection.retract();
         let unstarted =
             self.flights.values().filter(|flight| flight.start.resource == resource && flight.started.is_none());
         let unstarted: Vec<AttemptId> = unstarted.map(|flight| flight.start.attempt).collect();

@@ -10,10 +10,12 @@ mod edits;
 mod enlist;
 mod experience;
 mod flight;
+mod journalling;
 mod keeper;
 mod launch;
 
 mod links;
+mod mishaps;
 mod news;
 mod opening;
 mod orders;

@@ -100,9 +100,10 @@ impl Engine {
         };
         let custody = self.custody(start.place, start.resource).filter(|_| prepared.is_ok());
         let sent = custody.map(|custody| Record::Sent { start: start.clone(), custody });
+        let (task, launched) = (start.place, Some(self.now()));
         let link = &mut self.links[start.resource.index()];
-        let task = start.place;
-        self.flights.insert(attempt, Flight { rival_resource, origin, ..Flight::new(start, ordinal) });
+        link.needs_sync |= custody.is_some_and(|custody| custody.lease.is_some());
+        self.flights.insert(attempt, Flight { rival_resource, origin, launched, ..Flight::new(start, ordinal) });
         match prepared {
             Ok((launch, freight)) => {
                 link.connection.launch(launch, freight);
@@ -143,6 +144,8 @@ impl Engine {
                 return false;
             }
             self.unacknowledged.push((start.resource, attempt));
+            self.links[start.resource.index()].needs_sync |=
+                !self.tasks.sweep.space.steps()[start.place.step.index()].pure;
         }
         let seconds = self.now() - started.unwrap_or(self.now());
         let cut_off = || (unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());

@@ -113,6 +113,7 @@ impl Engine {
     }
 
     pub(super) fn hear_closing(&mut self, resource: ResourceId, at: Instant) {
+        self.links[resource.index()].closes_at = Some(at);
         let (now, left) = (self.now(), at.saturating_duration_since(Instant::now()));
         self.scheduler.handle(now, Event::Closing(resource, now + left.as_secs_f64()));
     }

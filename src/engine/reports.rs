@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use super::driver::{Chore, Engine, Halt};
-use super::flight::Flight;
 use super::news::News;
 use crate::facts::{AttemptId, Exit, Outcome, Task};
 use crate::protocol::Report;
@@ -22,11 +21,12 @@ impl Engine {
     fn take(&mut self, report: Report, now: f64, unix_now: f64) {
         match report {
             Report::Started { attempt, at, log_start } => {
-                // The wall clock may have been set in between, so a local agent's delay is believed only within reason.
-                let is_far = |flight: &Flight| self.links[flight.start.resource.index()].lease.is_some();
-                let longest = if self.flights.get(&attempt).is_some_and(is_far) { f64::INFINITY } else { now.min(1.0) };
-                let started = now - (unix_now - at).clamp(0.0, longest);
-                self.start(attempt, started, at, log_start);
+                let Some(flight) = self.flights.get(&attempt) else { return };
+                // The wall clock may have been set in between, so the delay is believed only within reason.
+                let longest = flight.launched.map_or(f64::INFINITY, |launched| now - launched);
+                let is_far = self.links[flight.start.resource.index()].lease.is_some();
+                let delay = (unix_now - at).min(if is_far { longest } else { longest.min(1.0) }).max(0.0);
+                self.start(attempt, now - delay, if is_far { unix_now - delay } else { at }, log_start);
             }
             Report::Sampled { attempt, sample } => self.scheduler.handle(now, Event::Sampled { attempt, sample }),
             Report::Ended { attempt, exit, usage, trace, metrics, log, stderr_tail } => {
@@ -64,11 +64,23 @@ impl Engine {
         if self.flights.get(&attempt).is_some_and(|flight| flight.is_obsolete) {
             end.exit = Exit::LinkLost;
         }
-        self.take_checkpoint(attempt, &mut end);
-        let Some(flight) = self.flights.get_mut(&attempt) else { return };
-        if end.exit.is_success() && flight.start.has_out && !self.tasks.sweep.folder.has_work_folder(attempt) {
+        let Some(flight) = self.flights.get(&attempt) else { return };
+        let (has_out, resource) = (flight.start.has_out, flight.start.resource);
+        if end.exit.is_success() && has_out && !self.tasks.sweep.folder.has_work_folder(attempt) {
             end.exit = Exit::MissingOutput("folder {{out}}".into());
         }
+        let is_void = match end.exit {
+            Exit::Stopped | Exit::LinkLost => false,
+            Exit::Code(0) => has_out && self.is_disk_unfit(true),
+            _ => self.is_disk_unfit(false),
+        };
+        if is_void {
+            end.exit = Exit::Stopped;
+        } else if end.exit != Exit::LinkLost {
+            self.links[resource.index()].revivals = 0;
+        }
+        self.take_checkpoint(attempt, &mut end);
+        let Some(flight) = self.flights.get_mut(&attempt) else { return };
         let cause = if end.exit.is_success() { 0 } else { end.likeness(flight.start.given()) };
         let event = Event::Ended { attempt, exit: end.exit.clone(), usage: end.usage, trace: end.trace.clone(), cause };
         flight.end = Some((end, stderr_tail));
@@ -97,6 +109,7 @@ impl Engine {
                 }
             }
             Chore::Fitted(fitted, cpu_seconds) => self.scheduler.handle(self.now(), Event::Fitted(fitted, cpu_seconds)),
+            Chore::Synced(length) => self.hear_synced(length),
             Chore::Untidy(error) => self.warn(error.to_string()),
             Chore::Failed(error) => {
                 self.publishing = 0;

@@ -1,4 +1,4 @@
-//! The signals that interrupt a run.
+//! The signals that interrupt or suspend a run.
 
 use std::io;
 
@@ -8,12 +8,23 @@ use tokio::sync::mpsc;
 /// Gives the number of each signal that arrives.
 pub fn interruptions() -> io::Result<mpsc::UnboundedReceiver<i32>> {
     let (sender, receiver) = mpsc::unbounded_channel();
-    let hangup = (!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP);
-    for number in [libc::SIGINT, libc::SIGTERM].into_iter().chain(hangup) {
+    let of_terminal = [libc::SIGHUP, libc::SIGTSTP].into_iter().filter(|&number| !is_ignored(number));
+    for number in [libc::SIGINT, libc::SIGTERM].into_iter().chain(of_terminal) {
         let (mut arrivals, sender) = (signal(SignalKind::from_raw(number))?, sender.clone());
         tokio::spawn(async move { while arrivals.recv().await.is_some() && sender.send(number).is_ok() {} });
     }
     Ok(receiver)
+}
+
+/// For a signal that comes when the run is ending already.
+pub fn heed_while_ending(number: i32) {
+    match number {
+        // One closed terminal sends several, and they must not cut the saves short.
+        libc::SIGHUP => {}
+        libc::SIGTSTP => crate::host::sys::suspend_self(),
+        // The agents end their attempts when they lose the engine.
+        _ => std::process::exit(128 + number),
+    }
 }
 
 /// Listening for a signal would undo `nohup`.

@@ -4,6 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::{field, read};
 
+/// Raises this process's limit on open descriptors to `wanted`, or as near as it may, and gives the limit.
+pub fn descriptors(wanted: u64) -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let (before, raised) = (current.unwrap_or(u64::MAX), wanted.min(maximum.unwrap_or(u64::MAX)));
+    let is_raised = raised > before && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok();
+    if is_raised { raised } else { before }
+}
+
 /// As far as CPU affinity and cgroup quotas allow.
 pub fn cores() -> u32 {
     std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)

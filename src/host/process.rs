@@ -57,6 +57,8 @@ pub struct Stat {
     pub group: Pid,
     pub session: Pid,
     pub threads: u32,
+    /// Since the machine's boot. It tells a process from a later one with its id.
+    pub start_tick: u64,
     /// In seconds, to a clock tick.
     pub own_cpu: f64,
     /// Of the children that it has waited for.
@@ -70,7 +72,7 @@ impl Stat {
 
     fn parse(text: &str) -> Option<Stat> {
         // The program's name comes first, and may hold anything.
-        let words: Vec<&str> = text.rsplit_once(") ")?.1.splitn(19, ' ').collect();
+        let words: Vec<&str> = text.rsplit_once(") ")?.1.splitn(21, ' ').collect();
         let number = |index: usize| words.get(index)?.parse::<i64>().ok();
         let seconds = |index| Some((number(index)? + number(index + 1)?) as f64 / clock_ticks_per_second() as f64);
         Some(Stat {
@@ -79,6 +81,7 @@ impl Stat {
             group: number(2)? as Pid,
             session: number(3)? as Pid,
             threads: number(17)? as u32,
+            start_tick: number(19)? as u64,
             own_cpu: seconds(11)?,
             children_cpu: seconds(13)?,
         })

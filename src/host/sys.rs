@@ -45,6 +45,25 @@ pub fn take_over_signals() -> io::Result<OwnedFd> {
     }
 }
 
+/// Does what Ctrl-Z would have done had it not been caught, and returns when this process is continued. Where no shell
+/// could continue it, the kernel does not stop it.
+pub fn suspend_self() {
+    // SAFETY: all zeros is `SIG_DFL` with no flags, and the handler that is put back is the one that was there.
+    unsafe {
+        let (default, mut handler) = (zeroed::<libc::sigaction>(), zeroed());
+        libc::sigaction(libc::SIGTSTP, &default, &mut handler);
+        libc::raise(libc::SIGTSTP);
+        libc::sigaction(libc::SIGTSTP, &handler, null_mut());
+    }
+}
+
+/// Has a write past `ulimit -f` fail, where it would kill. Unlike ignoring the signal, this does not pass to children.
+pub fn survive_file_size_limit() {
+    extern "C" fn pass(_: c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, pass as extern "C" fn(c_int) as libc::sighandler_t) };
+}
+
 /// Keeps a descriptor that this process inherited from reaching its children.
 pub fn close_on_exec(descriptor: c_int) {
     // SAFETY: this changes one flag, and fails harmlessly if the descriptor is not open.

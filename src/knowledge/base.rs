@@ -33,7 +33,18 @@ impl Knowledge {
         let data = variable("XDG_DATA_HOME").filter(|path| path.is_absolute());
         let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
         let root = variable("SWEEPSTAKE_KNOWLEDGE").or_else(|| Some(data?.join("sweepstake/knowledge")));
-        root.map(Knowledge::at).ok_or(Error::Homeless)
+        root.map(Knowledge::at).ok_or(Error::Homeless)?.unless_newer()
+    }
+
+    /// A base that has only another version's folder would look empty.
+    fn unless_newer(self) -> Result<Knowledge, Error> {
+        let is_version = |name: &str| name.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+        let mut entries = self.root.read_dir().into_iter().flatten().flatten();
+        let version = entries.find(|entry| entry.file_name().to_str().is_some_and(is_version));
+        match version.filter(|_| !self.root.join(VERSION_FOLDER).exists()) {
+            Some(newer) => Err(Error::Newer(newer.path())),
+            None => Ok(self),
+        }
     }
 
     pub fn at(root: PathBuf) -> Knowledge {

@@ -39,6 +39,11 @@ struct OfCluster {
     _cluster: serde::de::IgnoredAny,
 }
 
+fn is_newer_heading(line: &str) -> bool {
+    let rest = line.strip_prefix(HEADING.trim_end_matches("1}")).unwrap_or_default();
+    rest.split([',', '}']).next().and_then(|version| version.parse::<u32>().ok()) > Some(1)
+}
+
 /// Reads what [`export`] wrote, or several such files joined.
 pub fn import(mut input: impl BufRead) -> Result<Contents, Error> {
     let (mut contents, mut headed, mut bytes) = (Contents::default(), false, Vec::new());
@@ -55,6 +60,9 @@ pub fn import(mut input: impl BufRead) -> Result<Contents, Error> {
             HEADING => headed = true,
             "" if length == 0 && headed => break,
             "" if length > 0 => {}
+            text if is_newer_heading(text) => {
+                return Err(refuse("it was exported by a newer release; upgrade sweepstake".into()));
+            }
             text if headed && serde_json::from_str::<OfCluster>(text).is_ok() => {
                 let log = serde_json::from_str(text);
                 contents.logs.push(log.map_err(|error| refuse(format!("it is not a cluster's log ({error} of it)")))?);

@@ -31,15 +31,24 @@ pub fn encode<T: Stored>(items: &[T]) -> Vec<u8> {
     [T::MAGIC.as_slice(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
 }
 
-fn decode<T: Stored>(bytes: &[u8]) -> Option<Vec<T>> {
-    let (checksum, body) = bytes.strip_prefix(T::MAGIC)?.split_first_chunk()?;
-    (u32::from_le_bytes(*checksum) == crc32fast::hash(body)).then(|| postcard::from_bytes(body).ok())?
+/// A file that is damaged gets removed, so one of a newer release must never pass for that.
+fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<Vec<T>, Error> {
+    let (kind, version) = T::MAGIC.split_at(T::MAGIC.len() - 1);
+    let (damaged, newer) = (|| Error::Damaged(path.to_owned()), || Error::Newer(path.to_owned()));
+    let (found, rest) = bytes.strip_prefix(kind).and_then(<[u8]>::split_first).ok_or_else(damaged)?;
+    if found.is_ascii_digit() && *found > version[0] {
+        return Err(newer());
+    }
+    let is_whole = |(checksum, body): &(&[u8; 4], &[u8])| u32::from_le_bytes(**checksum) == crc32fast::hash(body);
+    let (_, body) =
+        rest.split_first_chunk().filter(|parts| *found == version[0] && is_whole(parts)).ok_or_else(damaged)?;
+    postcard::from_bytes(body).map_err(|_| newer())
 }
 
 pub fn read<T: Stored>(path: &Path) -> Result<Vec<T>, Error> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes)).map_err(Error::io("read", path))?;
-    decode(&bytes).ok_or_else(|| Error::Damaged(path.to_owned()))
+    decode(&bytes, path)
 }
 
 /// Adds a file to the folder, whole or not at all. `durably` waits for the disk, as one must before removing the

@@ -38,6 +38,8 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{} is damaged", .0.display())]
     Damaged(PathBuf),
+    #[error("{} is in the format of a newer release; upgrade sweepstake", .0.display())]
+    Newer(PathBuf),
     #[error("line {line}: {problem}")]
     Import { line: usize, problem: String },
     #[error("{0}")]

@@ -37,6 +37,9 @@ pub enum Request {
     Resize(u32),
     /// Have it write a checkpoint and exit, or give it back if it has not started.
     Save(AttemptId),
+    /// Stop every attempt's processes and clocks, until the next request. It is for agents that are the engine's children.
+    Suspend,
+    Resume,
 }
 
 /// What holds for every attempt of one agent.

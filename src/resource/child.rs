@@ -108,6 +108,10 @@ impl ChildAgent {
         }
     }
 
+    pub fn has_backlog(&self) -> bool {
+        self.overflowing.load(Relaxed) > 0
+    }
+
     /// Shuts the agent down and waits until it and its attempts are gone. Its last arrivals still go to the inbox, so
     /// that must have room, be read meanwhile, or be closed.
     pub async fn close(mut self) {

@@ -149,6 +149,32 @@ impl Connection {
         }
     }
 
+    /// Keeps what a host has not been sent yet, and all that follows, until [`Connection::let_go`] reaches this number.
+    pub fn hold(&mut self, until: u64) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.hold(until);
+        }
+    }
+
+    pub fn let_go(&mut self, reached: u64) {
+        if let Kind::Remote(remote) = &mut self.0 {
+            remote.let_go(reached);
+        }
+    }
+
+    /// Takes back the launches and acknowledgements that have not left for a host, and holds nothing else back.
+    pub fn retract(&mut self) -> Vec<AttemptId> {
+        match &mut self.0 {
+            Kind::Local(_) => Vec::new(),
+            Kind::Remote(remote) => remote.retract(),
+        }
+    }
+
+    /// Whether requests that were flushed are still waiting for room in the pipe to a local agent.
+    pub fn has_backlog(&self) -> bool {
+        matches!(&self.0, Kind::Local(agent) if agent.has_backlog())
+    }
+
     /// Never blocks. A link that is broken shows as an [`Arrival`], not here.
     pub fn flush(&mut self) {
         match &mut self.0 {

@@ -12,6 +12,7 @@ pub mod wire;
 
 use std::path::PathBuf;
 
+pub use aftermath::clear_up_later;
 pub use child::ChildAgent;
 pub use connection::{Arrival, Connection, Inbox, Site, Tenure};
 pub use pool::{Pool, Purpose, Reach, pools, pools_for};

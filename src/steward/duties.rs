@@ -71,6 +71,7 @@ impl Steward {
             Request::Launch(launch) => self.launch(launch),
             Request::Recall(attempt) | Request::Save(attempt) => self.pass_on(attempt, &request),
             Request::Stop(attempt) => self.stop(attempt, Fate::Stopped),
+            Request::Suspend | Request::Resume => {}
             Request::Resize(cores) => {
                 self.session.iter_mut().for_each(|session| session.pool.capacity.cores = cores);
                 self.crew.resize(cores);

@@ -18,6 +18,12 @@ const MARK: &str = "sweep.json";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RunId(pub u32);
 
+/// The one part of a [`Mark`] that every format has.
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Mark {
     format: u32,
@@ -46,9 +52,12 @@ impl Folder {
             }
             return Ok(Folder { root, id: fastrand::u64(..1 << 53) });
         };
+        if let Some(Version { format }) = serde_json::from_slice(&bytes).ok().filter(|it: &Version| it.format > FORMAT)
+        {
+            return Err(Error::Newer { path: root, found: format });
+        }
         match serde_json::from_slice(&bytes) {
-            Ok(Mark { format: ..=FORMAT, id }) => Ok(Folder { root, id }),
-            Ok(Mark { format, .. }) => Err(Error::Newer { path: root, found: format }),
+            Ok(Mark { id, .. }) => Ok(Folder { root, id }),
             Err(error) => Err(Error::Damaged { path: mark, why: error.to_string() }),
         }
     }
@@ -94,6 +103,11 @@ impl Folder {
         runs.sort();
         runs.dedup();
         Ok(runs)
+    }
+
+    pub fn has_run_after(&self, run: RunId) -> bool {
+        let next = RunId(run.0 + 1);
+        self.owner(next).exists() || self.segment(next).exists()
     }
 
     pub fn segment(&self, run: RunId) -> PathBuf {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
@@ -41,15 +41,24 @@ impl Location {
 pub struct Writer {
     run: RunId,
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
     written: u64,
+    /// Whether a sync has seen to the file's name.
+    is_listed: bool,
     buffer: Vec<u8>,
 }
 
 impl Writer {
     /// `file` is the run's new, empty segment.
     pub(super) fn new(folder: &Folder, run: RunId, file: File) -> Writer {
-        Writer { run, path: folder.segment(run), file, written: 0, buffer: Vec::new() }
+        Writer {
+            run,
+            path: folder.segment(run),
+            file: Arc::new(file),
+            written: 0,
+            is_listed: false,
+            buffer: Vec::new(),
+        }
     }
 
     /// Readers see the record after the next [`Writer::flush`].
@@ -71,6 +80,25 @@ impl Writer {
     pub fn sync(&mut self) -> Result<()> {
         self.flush()?;
         self.file.sync_data().at("write", &self.path)
+    }
+
+    /// Of what has been flushed.
+    pub fn length(&self) -> u64 {
+        self.written
+    }
+
+    /// Work for another thread: it waits until what has been flushed is on disk, and gives that length.
+    pub fn syncer(&mut self) -> impl FnOnce() -> Result<u64> + use<> {
+        let (file, path, length) = (self.file.clone(), self.path.clone(), self.written);
+        let is_listed = std::mem::replace(&mut self.is_listed, true);
+        move || {
+            file.sync_data().at("write", &path)?;
+            // Not every file system can sync a folder, and those that cannot have no need to.
+            for folder in path.ancestors().skip(1).take(3).filter(|_| !is_listed) {
+                let _ = File::open(folder).and_then(|folder| folder.sync_all());
+            }
+            Ok(length)
+        }
     }
 }
 

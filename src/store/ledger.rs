@@ -104,12 +104,14 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// A winner's files may not have reached the disk. They are whole only if its machine has been up ever since.
+    /// A winner's files may not have reached the disk. They are whole only if its machine has been up ever since, and
+    /// no run elsewhere has set them aside for that reason.
     fn accept_unsynced(&mut self) {
         let boot = Machine::here().boot;
         for (attempt, (id, accepted)) in std::mem::take(&mut self.unpublished) {
             let run = accepted.winner.run();
-            if (self.live == Some(run) || self.opening(run).boot == boot) && self.accept(id, accepted) {
+            let is_whole = self.opening(run).boot == boot && self.openings.range(run..).all(|(_, it)| it.boot == boot);
+            if (self.live == Some(run) || is_whole) && self.accept(id, accepted) {
                 self.unpublished.insert(attempt, (id, accepted));
             }
         }

@@ -4,6 +4,7 @@ mod cache;
 mod cause;
 mod checkpoints;
 mod clean;
+mod disk;
 mod error;
 mod folder;
 mod frame;

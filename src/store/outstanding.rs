@@ -29,7 +29,7 @@ impl Sweep {
         }
         let mut places = vec![None; self.ledger.entries().len()];
         self.survey.placed().iter().for_each(|placed| places[placed.entry as usize] = Some(placed.task));
-        let mut all = Vec::new();
+        let (mut all, now_there) = (Vec::new(), self.folder.now());
         for location in self.ledger.sent.clone().into_values() {
             let Record::Sent { mut start, custody } = self.ledger.reader.record(location)? else { continue };
             let task = self.ledger.entries().get_index_of(&start.id).and_then(|entry| places[entry]);
@@ -39,7 +39,7 @@ impl Sweep {
             all.push(Outstanding {
                 resource: self.ledger.opening(location.run()).resource_name(start.resource).into(),
                 custody,
-                last_contact: self.last_sign_of(location.run()),
+                last_contact: SystemTime::now() - self.silence_of(location.run(), now_there) + 2 * RENEW_EVERY,
                 is_wanted: task.is_some(),
                 is_current: now == Some(start.recipe),
                 start,
@@ -48,10 +48,11 @@ impl Sweep {
         Ok(all)
     }
 
-    fn last_sign_of(&self, run: RunId) -> SystemTime {
+    /// `now` is by the folder's own clock.
+    fn silence_of(&self, run: RunId, now: SystemTime) -> Duration {
         let touched =
             [self.folder.segment(run), self.folder.owner(run)].map(|path| path.metadata().ok()?.modified().ok());
-        touched.into_iter().flatten().max().unwrap_or_else(SystemTime::now) + 2 * RENEW_EVERY
+        touched.into_iter().flatten().max().and_then(|touched| now.duration_since(touched).ok()).unwrap_or_default()
     }
 }
 

@@ -6,13 +6,16 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use serde::{Deserialize, Serialize};
 
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
 use super::journal::Writer;
+use crate::host::process::Stat;
 
 /// An owner whose process cannot be looked at counts as gone when it has not touched its file for this long.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -24,15 +27,13 @@ const LONGEST_BIRTH: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
-    start_tick: u64,
+    pub start_tick: u64,
 }
 
 impl Process {
     pub fn find(pid: u32) -> Option<Process> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|&state| state != "Z")?;
-        Some(Process { pid, start_tick: fields.nth(18)?.parse().ok()? })
+        let stat = Stat::of(pid as i32).filter(|stat| !stat.is_dead())?;
+        Some(Process { pid, start_tick: stat.start_tick })
     }
 
     pub fn is_alive(self) -> bool {
@@ -82,20 +83,24 @@ impl Tenancy {
         let path = folder.owner(run);
         let read = || std::io::Result::Ok((fs::read(&path)?, fs::metadata(&path)?.modified()?));
         let Some((bytes, touched)) = if_present(read()).at("read", &path)? else { return Ok(Tenancy::Over(vec![])) };
-        let silence = SystemTime::now().duration_since(touched).unwrap_or_default();
         let (owner, here) = (serde_json::from_slice::<Owner>(&bytes).ok(), Machine::here());
+        let is_here = owner.as_ref().is_some_and(|owner| owner.machine == here);
+        let silence = if is_here { Duration::ZERO } else { silence(folder, &path, touched) };
         let running = match &owner {
             None => silence < LONGEST_BIRTH,
-            Some(owner) if owner.machine == here && owner.inode != folder.inode() => return Ok(Tenancy::Over(vec![])),
-            Some(owner) if owner.machine == here => owner.engine.is_some_and(Process::is_alive),
-            Some(owner) if owner.machine.host == here.host && owner.machine.boot != here.boot => false,
+            Some(owner) if is_here && owner.inode != folder.inode() => return Ok(Tenancy::Over(vec![])),
+            Some(owner) if is_here => owner.engine.is_some_and(Process::is_alive),
+            // An earlier boot of this machine, unless it has been heard from since: two hosts may have one name.
+            Some(owner) if owner.machine.host == here.host && owner.machine.boot != here.boot => {
+                silence < LONGEST_SILENCE.min(Duration::from_secs(rustix::system::sysinfo().uptime as u64))
+            }
             Some(_) => silence < LONGEST_SILENCE,
         };
         let mut owner = owner.unwrap_or_default();
-        owner.is_fading = owner.machine != here && silence > 2 * RENEW_EVERY;
+        owner.is_fading = silence > 2 * RENEW_EVERY;
         Ok(match running {
             true => Tenancy::Running(owner),
-            false if owner.machine == here => Tenancy::Over(owner.agents),
+            false if is_here => Tenancy::Over(owner.agents),
             false => Tenancy::Over(vec![]),
         })
     }
@@ -107,6 +112,17 @@ impl Tenancy {
     pub fn is_running(&self) -> bool {
         matches!(self, Tenancy::Running(_))
     }
+}
+
+/// How long ago an owner file was touched. This machine's clock is believed only where that shows a run in good health.
+fn silence(folder: &Folder, file: &Path, touched: SystemTime) -> Duration {
+    let plausible = touched.elapsed().ok().filter(|silence| *silence <= 2 * RENEW_EVERY);
+    plausible.or_else(|| folder.now().duration_since(touched).ok()).unwrap_or_else(|| {
+        // The clock has been set back, so the wait starts anew and does not last until it has caught up.
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let _ = utimensat(CWD, file, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
+        Duration::ZERO
+    })
 }
 
 impl std::fmt::Display for Owner {
@@ -132,7 +148,7 @@ impl Claim {
     pub fn after(folder: &Folder, previous: RunId) -> Result<(Claim, Writer)> {
         folder.create()?;
         let run = RunId(previous.0 + 1);
-        let create = |path: std::path::PathBuf| match File::create_new(&path) {
+        let create = |path: PathBuf| match File::create_new(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(Error::Running(Owner::default().to_string())),
             other => other.at("create", &path),
         };
@@ -156,8 +172,7 @@ impl Claim {
 
     /// Shows other hosts that this run lives. The text never shrinks, so it is written over in place.
     pub fn renew(&self) -> Result<()> {
-        let next = RunId(self.run.0 + 1);
-        if self.folder.owner(next).exists() || self.folder.segment(next).exists() {
+        if self.folder.has_run_after(self.run) {
             return Err(Error::TakenOver);
         }
         let text = serde_json::json!(self.owner).to_string();

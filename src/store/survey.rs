@@ -87,6 +87,7 @@ impl Survey {
         placed.iter_mut().zip(statuses).for_each(|(placed, status)| placed.status = status);
         survey.placed = placed;
         unsound.extend(survey.undermined(evidence));
+        unsound.extend(survey.uprooted(evidence));
         survey.spread_staleness(unsound, evidence.space);
         survey.settle_the_rest(evidence);
         Ok(survey)
@@ -145,6 +146,26 @@ impl Survey {
             result(placed).is_some_and(|accepted| replacements.any(|&replacement| replacement > accepted.basis))
         };
         self.placed.iter().filter(is_older).map(|placed| placed.task).collect()
+    }
+
+    /// Tasks that were made from a result whose record is lost to damage, so that it runs again or has done so since.
+    fn uprooted(&self, evidence: &Evidence) -> Vec<Task> {
+        if evidence.ledger.damage().next().is_none() {
+            return Vec::new();
+        }
+        let result = |task| evidence.ledger.entries()[self.find(task)?.entry as usize].result;
+        let mut groups = FxHashMap::default();
+        let mut is_uprooted = |task, accepted: Accepted| {
+            evidence.space.needs_of(task).any(|(number, link, group)| {
+                let winners = || link.sources(group).map(|index| Some(result(Task { step: link.from, index })?.winner));
+                let (earliest, latest) =
+                    *groups.entry((number, group)).or_insert_with(|| (winners().min(), winners().max()));
+                let is_kept = accepted.basis != accepted.winner;
+                earliest == Some(None) && !is_kept || latest.flatten() > Some(accepted.basis)
+            })
+        };
+        let tasks = self.placed.iter().map(|placed| placed.task);
+        tasks.filter(|&task| result(task).is_some_and(|accepted| is_uprooted(task, accepted))).collect()
     }
 
     fn spread_staleness(&mut self, unsound: Vec<Task>, space: &Space) {

@@ -52,8 +52,15 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sweepstake"));
-        command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
+        self.command_under(&[], arguments)
+    }
+
+    /// `wrapper` is the words that come before the program.
+    pub fn command_under(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        let program = std::env::var("SWEEPSTAKE_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_sweepstake").into());
+        let words = [wrapper, &[&program], arguments].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(&self.folder).stdin(Stdio::null());
         command.env("TRAIL", self.outside("trail"));
         command.env("SWEEPSTAKE_KNOWLEDGE", self.outside("knowledge")).env("XDG_CONFIG_HOME", self.outside("config"));
         command.env("XDG_CACHE_HOME", self.outside("cache")).envs(self.env.clone());
@@ -62,7 +69,12 @@ impl Project {
 
     #[track_caller]
     pub fn exits(&self, status: i32, arguments: &[&str]) -> Printed {
-        let output = self.command(arguments).output().unwrap();
+        self.exits_under(&[], status, arguments)
+    }
+
+    #[track_caller]
+    pub fn exits_under(&self, wrapper: &[&str], status: i32, arguments: &[&str]) -> Printed {
+        let output = self.command_under(wrapper, arguments).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         assert!(output.status.code() == Some(status) && !stderr.contains("panicked"), "{}: {stderr}", output.status);
         Printed { stdout, stderr }
@@ -80,7 +92,11 @@ impl Project {
     }
 
     pub fn start(&self, options: &[&str]) -> Background {
-        let mut command = self.command(&[&["run", "s.yaml"], options].concat());
+        self.start_under(&[], options)
+    }
+
+    pub fn start_under(&self, wrapper: &[&str], options: &[&str]) -> Background {
+        let mut command = self.command_under(wrapper, &[&["run", "s.yaml"], options].concat());
         let stderr = fs::File::create(self.outside("stderr")).unwrap();
         Background(command.stdout(Stdio::null()).stderr(stderr).process_group(0).spawn().unwrap())
     }
@@ -109,8 +125,12 @@ impl Project {
 }
 
 impl Background {
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.0)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process_group(Pid::from_child(&self.0), signal).unwrap();
+        kill_process_group(self.pid(), signal).unwrap();
     }
 
     pub fn status(mut self) -> Option<i32> {

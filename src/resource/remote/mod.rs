@@ -8,6 +8,8 @@ mod link;
 mod listening;
 mod piloting;
 
+use std::collections::VecDeque;
+use std::mem::take;
 use std::path::Path;
 
 use tokio::sync::mpsc;
@@ -35,6 +37,8 @@ pub enum Order {
 /// Dropping it cuts the link, and the host's attempts go on.
 pub struct Remote {
     unsent: Vec<Order>,
+    /// Orders that wait for a number to be reached, and hold up all later ones.
+    held: VecDeque<(u64, Vec<Order>)>,
     orders: mpsc::UnboundedSender<Vec<Order>>,
     task: JoinHandle<()>,
 }
@@ -56,7 +60,7 @@ impl Remote {
         serve: impl FnOnce(mpsc::UnboundedReceiver<Vec<Order>>) -> Task,
     ) -> Self {
         let (orders, received) = mpsc::unbounded_channel();
-        Remote { unsent: Vec::new(), orders, task: tokio::spawn(serve(received)) }
+        Remote { unsent: Vec::new(), held: VecDeque::new(), orders, task: tokio::spawn(serve(received)) }
     }
 
     pub fn order(&mut self, order: Order) {
@@ -64,9 +68,33 @@ impl Remote {
     }
 
     pub fn flush(&mut self) {
-        if !self.unsent.is_empty() {
-            let _ = self.orders.send(std::mem::take(&mut self.unsent));
+        match self.held.back_mut() {
+            Some((_, last)) => last.append(&mut self.unsent),
+            None if self.unsent.is_empty() => {}
+            None => drop(self.orders.send(take(&mut self.unsent))),
         }
+    }
+
+    pub fn hold(&mut self, until: u64) {
+        self.held.push_back((until, take(&mut self.unsent)));
+    }
+
+    pub fn let_go(&mut self, reached: u64) {
+        while let Some((_, orders)) = self.held.pop_front_if(|(until, _)| *until <= reached) {
+            let _ = self.orders.send(orders);
+        }
+    }
+
+    pub fn retract(&mut self) -> Vec<AttemptId> {
+        let mut launches = Vec::new();
+        for order in take(&mut self.held).into_iter().flat_map(|(_, orders)| orders).chain(take(&mut self.unsent)) {
+            match order {
+                Order::Launch(launch, _) => launches.push(launch.attempt),
+                Order::Acknowledge(_) => {}
+                other => self.unsent.push(other),
+            }
+        }
+        launches
     }
 
     /// Waits for an [`Order::Close`] to be carried out.
