@@ -45,7 +45,7 @@ pub fn examples(command: &str) -> Entries {
             ("run heat.yaml -j 8", "Run what is missing, on eight slots"),
             ("run heat.yaml --only 'n == 64 and seed == 1'", "Try a corner of the sweep first"),
             ("run heat.yaml --detach --set deadline=08:00", "Go on in the background, to be done by morning"),
-            ("run -p n=64,128 -p seed=1..5 -- python heat.py --n {{n}} --seed {{seed}}", "Sweep with no spec"),
+            ("run -p size=64,128 -p seed=1..5 -- python heat.py {{size}} {{seed}}", "Sweep with no spec"),
         ],
         "resume" => &[
             ("resume heat.sweep", "Go on as the last run did"),
@@ -149,6 +149,7 @@ mod tests {
         for command in whole.get_subcommands().filter(|command| !command.is_hide_set()) {
             assert!(!examples(command.get_name()).is_empty(), "{}", command.get_name());
             for (call, _) in examples(command.get_name()) {
+                assert!(!call.contains("{n}"), "clap would print that as a line break: {call}");
                 let call = call.split(['>', '|']).next().unwrap();
                 // What is quoted stays one word.
                 let parts = call.split('\'').zip([" ", "_"].into_iter().cycle());

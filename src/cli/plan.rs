@@ -20,6 +20,7 @@ const COMMANDS_SHOWN: usize = 3;
 
 /// Show what a run would do: counts, first commands and predicted time. Runs no task.
 #[derive(clap::Args)]
+#[command(mut_arg("keep_going", |arg| arg.hide(true)))]
 pub struct Args {
     #[command(flatten)]
     target: Target,

@@ -25,6 +25,7 @@ const SMALL: u64 = 2_000;
 ///
 /// Run times come from --times, from earlier runs of the program, or from the spec's `estimate`.
 #[derive(clap::Args)]
+#[command(mut_arg("keep_going", |arg| arg.hide(true)), mut_arg("only", |arg| arg.hide(true)))]
 pub struct Args {
     #[command(flatten)]
     target: Target,

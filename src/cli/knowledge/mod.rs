@@ -17,7 +17,7 @@ use crate::knowledge::{self, Contents, Database, Found, Knowledge, Log, Session}
 use crate::report::console::say;
 use crate::report::words;
 
-/// Shows what past sweeps taught, by program, step and resource, and the queue waits of each cluster
+/// Show what past sweeps taught, by program, step and resource, and the queue waits of each cluster
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
@@ -42,14 +42,14 @@ struct Only {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Runs a read-only SQLite query over the tables attempts, totals, failures, files and waits, and prints CSV
+    /// Run a read-only SQLite query over the tables attempts, totals, failures, files and waits, and print CSV
     Sql {
         query: String,
         /// Leave text that a spreadsheet would run as a formula as it is
         #[arg(long)]
         verbatim: bool,
     },
-    /// Writes the knowledge base as JSON lines
+    /// Write the knowledge base as JSON lines
     Export {
         #[command(flatten)]
         only: Only,
@@ -57,9 +57,9 @@ enum Action {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Adds an export, the output of `sacct` or a log in the Standard Workload Format; nothing is counted twice
+    /// Add an export, the output of `sacct` or a log in the Standard Workload Format; nothing is counted twice
     Import(import::Args),
-    /// Removes what matches all the conditions given
+    /// Remove what matches all the conditions given
     Forget(Forget),
 }
 

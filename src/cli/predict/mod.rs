@@ -21,7 +21,7 @@ const PARTS: f64 = 4096.0;
 /// Up to this many rows of a group are learned one by one; later ones in batches that grow with their number.
 const ONE_BY_ONE: usize = 2048;
 
-/// Predicts each row of a table from the rows above it
+/// Predict each row of a table from the rows above it
 ///
 /// Prints the table with the predictions added. A row whose target is empty is predicted and not learned. Every column
 /// that no option names is a parameter.
