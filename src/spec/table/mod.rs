@@ -65,10 +65,6 @@ impl Table {
         self.columns[column].get(row)
     }
 
-    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = &str> {
-        self.columns.iter().map(move |column| column.get(row))
-    }
-
     /// The line of the file on which a row starts, counted from 1.
     pub fn line(&self, row: usize) -> usize {
         self.lines[row] as usize
@@ -166,7 +162,8 @@ mod tests {
 
     fn rows(text: &str) -> Vec<String> {
         let table = parse(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
-        let rows = (0..table.len()).map(|row| table.row(row).collect::<Vec<_>>().join("|"));
+        let rows = (0..table.len())
+            .map(|row| table.columns.iter().map(|column| column.get(row)).collect::<Vec<_>>().join("|"));
         [table.header.join("|")].into_iter().chain(rows).collect()
     }
 
