@@ -82,12 +82,21 @@ fn the_tutorial_can_be_followed_to_its_report() {
     assert_mentions(&read(project.folder.join("walk.html")), &["distance"]);
 }
 
+/// As GitHub makes them of a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let is_dropped = |letter: char| !letter.is_alphanumeric() && !" -_".contains(letter);
+    let anchor = |heading: &str| heading.to_lowercase().replace(is_dropped, "").trim_start().replace(' ', "-");
+    read(page).lines().filter(|line| line.starts_with("##")).map(anchor).collect()
+}
+
 #[test]
-fn every_link_between_pages_leads_to_a_file() {
-    let link = Regex::new(r"\]\(([\w./-]+)[#)]").unwrap();
+fn every_link_leads_to_a_file_and_to_its_heading() {
+    let link = Regex::new(r"\]\(([\w./-]*)(?:#([^)]*))?\)").unwrap();
     for page in pages() {
         for found in link.captures_iter(&read(&page)) {
-            assert!(page.with_file_name(&found[1]).exists(), "{} links to {}", page.display(), &found[1]);
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has_heading = |anchor: regex::Match| anchors(&target).contains(&anchor.as_str().to_owned());
+            assert!(target.exists() && found.get(2).is_none_or(has_heading), "{}: {}", page.display(), &found[0]);
         }
     }
 }
