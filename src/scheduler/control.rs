@@ -28,6 +28,7 @@ impl Scheduler {
         if !std::mem::take(&mut self.has_newcomer) {
             return;
         }
+        self.regrade_memory();
         let mut restricted: Vec<Task> =
             self.jobs.keys().copied().filter(|task| self.steps[task.step.index()].restricted).collect();
         restricted.sort_unstable();
@@ -35,6 +36,22 @@ impl Scheduler {
             let is_waiting = self.jobs[&task].phase == Phase::Waiting;
             is_waiting.then(|| self.dequeue(task));
             self.job(task).reach.allowed = Some(self.resource_ids().map(|id| workload.allows(task, id)).collect());
+            is_waiting.then(|| self.enqueue(task));
+        }
+    }
+
+    /// A task's reach has its memory rounded up to what some resource has, which would shut out a new, smaller one.
+    pub(super) fn regrade_memory(&mut self) {
+        let regraded = |(&task, job): (&Task, &Job)| {
+            let grade = *self.memories.get(self.memories.partition_point(|&memory| memory < job.share.memory))?;
+            (grade < job.reach.memory).then_some((task, grade))
+        };
+        let mut tasks: Vec<_> = self.jobs.iter().filter_map(regraded).collect();
+        tasks.sort_unstable();
+        for (task, grade) in tasks {
+            let is_waiting = self.jobs[&task].phase == Phase::Waiting;
+            is_waiting.then(|| self.dequeue(task));
+            self.job(task).reach.memory = grade;
             is_waiting.then(|| self.enqueue(task));
         }
     }

@@ -126,6 +126,7 @@ impl Scheduler {
             let memory = self.steps[task.step.index()].learner.memory(self.jobs[&task].features.as_deref());
             self.refile(task, memory);
         }
+        self.regrade_memory();
     }
 
     pub(super) fn note_load(&mut self, id: ResourceId, cores: f64) {

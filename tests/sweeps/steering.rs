@@ -73,6 +73,14 @@ fn work_moves_to_an_added_resource_when_the_first_is_drained() {
 }
 
 #[test]
+fn waiting_tasks_go_to_an_added_resource_that_has_less_memory() {
+    let (project, run) = started("resources: {a: {cores: 1, memory: 1GiB}}", 1);
+    set(&project, 0, &["add=b: {cores: 2, memory: 200MiB}"]);
+    until("both new slots are used", || project.trail().len() == 3);
+    finish(&project, run);
+}
+
+#[test]
 fn a_sweep_with_all_resources_drained_waits_for_one_to_be_restored() {
     let (project, run) = started("resources: {a: {cores: 1}}", 1);
     set(&project, 0, &["drain=a"]);
