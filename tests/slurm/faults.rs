@@ -84,6 +84,8 @@ fn the_next_run_adopts_a_waiting_job_and_then_its_running_attempts() {
     until("both were seen running", || cluster.project.call(&["status", "s.yaml"]).contains("2 of "));
     cluster.open_gate();
     assert_eq!((run.status(), cluster.project.trail().len(), cluster.jobs("all").len()), (Some(0), 2, 2));
+    let page = cluster.project.call(&["report", "s.yaml"]);
+    assert_eq!((page.matches("\ndone, ").count(), page.contains("saved or cut off")), (2, false));
 }
 
 #[test]

@@ -16,7 +16,7 @@ const MOST_RACES: usize = 10;
 
 #[derive(Default)]
 pub struct Chronicle {
-    /// In the order of their ends.
+    /// In the order of their ends, and then those whose ends are not on record.
     pub stints: Vec<Stint>,
     /// Of the first [`MOST_NAMED`] stints.
     pub names: Vec<Name>,
@@ -35,6 +35,8 @@ pub struct Chronicle {
 pub struct Stint {
     pub from: f64,
     pub seconds: f32,
+    /// The part of that which fell between two runs, as on a host that went on alone.
+    pub unseen: f32,
     pub predicted: Option<Span>,
     pub resource: u32,
     pub step: u32,
@@ -64,7 +66,7 @@ pub struct Race {
 
 impl Stint {
     pub fn until(&self) -> f64 {
-        self.from + f64::from(self.seconds)
+        self.from + f64::from(self.seconds - self.unseen)
     }
 }
 
@@ -76,6 +78,8 @@ struct Pass {
     resources: Vec<u32>,
     steps: Vec<u32>,
     unended: BTreeMap<AttemptId, Start>,
+    /// What was under way when its run was killed. A later run may adopt it.
+    cut_off: BTreeMap<AttemptId, (Stint, Name)>,
 }
 
 impl Chronicle {
@@ -85,8 +89,16 @@ impl Chronicle {
         let stats = Stats::watching(sweep, |run, record, tally| pass.add(run, record, tally))?;
         pass.chronicle.seconds = stats.tally.seconds();
         pass.close_run(sweep.ledger.live().is_none().then_some(Outcome::Interrupted));
+        for (stint, name) in std::mem::take(&mut pass.cut_off).into_values() {
+            pass.chronicle.push(stint, || name);
+        }
         pass.chronicle.seconds = pass.chronicle.stints.iter().map(Stint::until).fold(stats.tally.seconds(), f64::max);
         Ok((pass.chronicle, stats))
+    }
+
+    fn push(&mut self, stint: Stint, name: impl FnOnce() -> Name) {
+        self.stints.push(stint);
+        self.names.extend((self.names.len() < MOST_NAMED).then(name));
     }
 }
 
@@ -117,11 +129,13 @@ impl Pass {
             Record::Started(start) => drop(self.unended.insert(start.attempt, start.clone())),
             Record::Ended(start, end) => {
                 self.unended.remove(&start.attempt);
-                self.enter(start, Some(end.usage.seconds), Some(end.outcome));
+                let mut stint = self.stint(start, Some(end.usage.seconds), Some(end.outcome));
                 if tally.total(start, end) != end.usage {
                     // It went on from a checkpoint, so its time is not that of a whole task.
-                    self.chronicle.stints.last_mut().into_iter().for_each(|stint| stint.predicted = None);
+                    stint.predicted = None;
                 }
+                self.note_race(start, &stint);
+                self.chronicle.push(stint, || Name::of(start, &self.opening));
             }
             _ => {}
         }
@@ -134,11 +148,14 @@ impl Pass {
     }
 
     fn close_run(&mut self, outcome: Option<Outcome>) {
-        std::mem::take(&mut self.unended).values().for_each(|start| self.enter(start, None, outcome));
+        for (attempt, start) in std::mem::take(&mut self.unended) {
+            let stint = self.stint(&start, None, outcome);
+            self.cut_off.insert(attempt, (stint, Name::of(&start, &self.opening)));
+        }
     }
 
     /// Without `seconds`, it lasted as long as its run.
-    fn enter(&mut self, start: &Start, seconds: Option<f64>, outcome: Option<Outcome>) {
+    fn stint(&mut self, start: &Start, seconds: Option<f64>, outcome: Option<Outcome>) -> Stint {
         let chronicle = &mut self.chronicle;
         let known = |indices: &[u32], at: usize, names: &mut _| {
             indices.get(at).copied().unwrap_or_else(|| index(names, "unknown"))
@@ -146,30 +163,32 @@ impl Pass {
         let resource = known(&self.resources, start.resource.index(), &mut chronicle.resources);
         let step = known(&self.steps, start.place.step.index(), &mut chronicle.steps);
         let (began, unix_began) = chronicle.runs.last().copied().unwrap_or((0.0, start.at));
-        // An attempt that this run adopted began before it.
-        let from = (began + start.at - unix_began).max(0.0);
-        let seconds = seconds.unwrap_or((chronicle.seconds - from).max(0.0));
+        // An attempt that this run adopted began before it, by a clock that counts the pause.
+        let reckoned = began + start.at - unix_began;
+        let before = self.cut_off.remove(&start.attempt).map(|(stint, _)| stint);
+        let from = before.as_ref().map_or(reckoned.max(0.0), |before| before.from);
+        let seconds = seconds.unwrap_or((chronicle.seconds - reckoned).max(0.0));
+        let until = (reckoned + seconds).max(before.map_or(from, |before| before.until()));
+        let (seconds, unseen) = (seconds as f32, (seconds - (until - from)).max(0.0) as f32);
         let (predicted, cores, kind) = (start.grounds.predicted, start.share.cores, start.kind);
-        chronicle.stints.push(Stint { from, seconds: seconds as f32, predicted, resource, step, cores, kind, outcome });
+        Stint { from, seconds, unseen, predicted, resource, step, cores, kind, outcome }
+    }
 
-        let mut original = None;
-        if let Choice::Replica { original: raced, elapsed: lead, symptom, .. } = start.grounds.choice {
-            original = Some(raced);
-            let rank = chronicle.races.partition_point(|race| race.lead >= lead);
-            if outcome == Some(Outcome::Won) && rank < MOST_RACES {
-                chronicle
-                    .races
-                    .insert(rank, Race { label: label(&self.opening, start), resource, seconds, lead, symptom });
-                chronicle.races.truncate(MOST_RACES);
-            }
+    fn note_race(&mut self, start: &Start, stint: &Stint) {
+        let Choice::Replica { elapsed: lead, symptom, .. } = start.grounds.choice else { return };
+        let races = &mut self.chronicle.races;
+        let rank = races.partition_point(|race| race.lead >= lead);
+        if stint.outcome == Some(Outcome::Won) && rank < MOST_RACES {
+            let (label, seconds) = (label(&self.opening, start), stint.seconds.into());
+            races.insert(rank, Race { label, resource: stint.resource, seconds, lead, symptom });
+            races.truncate(MOST_RACES);
         }
-        if chronicle.names.len() < MOST_NAMED {
-            chronicle.names.push(Name {
-                attempt: start.attempt,
-                task: start.id,
-                label: label(&self.opening, start),
-                original,
-            });
-        }
+    }
+}
+
+impl Name {
+    fn of(start: &Start, opening: &Opening) -> Name {
+        let original = if let Choice::Replica { original, .. } = start.grounds.choice { Some(original) } else { None };
+        Name { attempt: start.attempt, task: start.id, label: label(opening, start), original }
     }
 }

@@ -123,7 +123,11 @@ impl Lanes {
         let (x, middle) = (|time: f64| place(clock.place(time)), |index: usize| top(index) + thickness / 2);
         let by_attempt: FxHashMap<_, _> = names.iter().enumerate().map(|(index, name)| (name.attempt, index)).collect();
         let source = |index: usize| match stints[index].kind {
-            Kind::Migration => names[..index].iter().rposition(|earlier| earlier.task == names[index].task),
+            Kind::Migration => {
+                let super::chronicle::Name { task, attempt, .. } = names[index];
+                let earlier = names.iter().filter(|name| name.task == task && name.attempt < attempt);
+                by_attempt.get(&earlier.map(|name| name.attempt).max()?).copied()
+            }
             _ => by_attempt.get(&names[index].original?).copied(),
         };
         let marks = html! {
@@ -132,7 +136,7 @@ impl Lanes {
             }
             @for (index, (stint, name)) in stints.iter().zip(names).enumerate() {
                 @let (class, meaning) = LOOKS[look(stint)];
-                @let width = place((f64::from(stint.seconds) / chronicle.seconds).max(0.002));
+                @let width = place(((stint.until() - stint.from) / chronicle.seconds).max(0.002));
                 rect class={ (class) @if by_step { " s" (stint.step) } } x=(x(stint.from)) y=(top(index)) width=(width) height=(thickness) {
                     title {
                         (text(&name.label, 80)) "\n" (meaning) ", " (duration(stint.seconds.into()))
@@ -162,6 +166,7 @@ mod tests {
         let stint = |from, resource, kind, outcome| Stint {
             from,
             seconds: 5.0,
+            unseen: 0.0,
             predicted: None,
             resource,
             step: 0,
