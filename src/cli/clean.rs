@@ -32,7 +32,7 @@ pub struct Args {
     /// Contact no host, and leave their caches.
     #[arg(long)]
     local: bool,
-    /// Also remove the results of points that the spec no longer has.
+    /// Also remove the results and checkpoints of points that the spec no longer has.
     #[arg(long)]
     removed: bool,
     /// Remove nothing, but have the next run do the picked tasks again, and all that were made from them.
@@ -110,6 +110,7 @@ impl Args {
             ("result", " that a rerun has replaced or is to replace"),
             ("stale result", ""),
             ("result", " of points that the spec no longer has"),
+            ("checkpoint", " of points that the spec no longer has"),
         ];
         for (heap, (noun, about)) in cleaning.heaps().into_iter().zip(nouns).filter(|(heap, _)| heap.count > 0) {
             writeln!(text, "{}{about}: {}", count(heap.count, noun), bytes(heap.bytes()))?;

@@ -138,6 +138,16 @@ impl Sweep {
         found.collect()
     }
 
+    /// The checkpoints of points that the spec no longer has, unless an attempt on another host began from them.
+    pub(super) fn stray_checkpoints(&self) -> Vec<(TaskId, PathBuf)> {
+        let book = &self.ledger.checkpoints;
+        let placed = self.checkpointed().into_iter().map(|(_, checkpoint, _)| checkpoint.work);
+        let in_use = self.ledger.sent.keys().filter_map(|&attempt| book.origin(attempt));
+        let wanted: FxHashSet<AttemptId> = placed.chain(in_use).map(|work| work.attempt).collect();
+        let all = book.latest.iter().map(|(&id, (checkpoint, _))| (id, checkpoint.work.attempt));
+        all.filter(|(_, folder)| !wanted.contains(folder)).map(|(id, at)| (id, self.folder.checkpoint(at))).collect()
+    }
+
     /// Whether a result that the task needs is to be made again, or has been since `location`.
     fn is_undermined(&self, task: Task, location: Location) -> bool {
         let is_newer = |needed| {

@@ -41,6 +41,9 @@ pub struct Cleaning {
     pub stale: Heap,
     /// The results of points that the spec no longer has.
     pub strays: Heap,
+    /// And their checkpoints, with the tasks that had them.
+    pub checkpoints: Heap,
+    dropped: Vec<TaskId>,
     /// Current results that are only to be made again. Their folders stay.
     pub redone: Heap,
     /// The stale results that `stale` holds, to say why.
@@ -91,8 +94,8 @@ impl Cleaning {
         cleaning
     }
 
-    pub fn heaps(&self) -> [&Heap; 5] {
-        [&self.lost, &self.superseded, &self.stale, &self.strays, &self.redone]
+    pub fn heaps(&self) -> [&Heap; 6] {
+        [&self.lost, &self.superseded, &self.stale, &self.strays, &self.checkpoints, &self.redone]
     }
 
     pub fn is_empty(&self) -> bool {
@@ -179,6 +182,12 @@ impl Cleaning {
                 self.strays.add(path, Some(id));
             }
         }
+        for (id, path) in sweep.stray_checkpoints() {
+            if path.parent().is_some_and(|folder| self.is_ours(sweep, folder)) {
+                self.checkpoints.add(Some(path), None);
+                self.dropped.push(id);
+            }
+        }
         Ok(())
     }
 
@@ -203,6 +212,7 @@ impl Cleaning {
             ..Opening::default()
         }));
         self.heaps().iter().flat_map(|heap| &heap.tasks).for_each(|&id| _ = journal.append(&Record::Cleaned(id)));
+        self.dropped.iter().for_each(|&id| _ = journal.append(&Record::Dropped(id)));
         journal.sync()?;
         let mut renewed = Instant::now();
         let mut hold_on = || match renewed.elapsed() < RENEW_EVERY {
