@@ -79,6 +79,7 @@ impl Engine {
                 predicted: running.predicted,
                 progress: running.progress,
                 overdue: running.overdue,
+                is_resumed: self.origin_of(running.attempt).is_some(),
                 is_racing: rivals.len() > 1,
             })
         });

@@ -46,6 +46,8 @@ pub enum Choice {
     NearItsFiles,
     /// Goes on from the checkpoint that the attempt before was asked to save.
     Continued(Pause),
+    /// The attempt before was asked to save, and did not.
+    Unsaved,
 }
 
 /// Why an attempt was asked to save and exit. `stay` and `moved` are the seconds predicted to be left either way.
@@ -150,7 +152,8 @@ impl Grounds {
                 format!("short enough not to hold up the end on a resource {slowness:.1} times slower than the best")
             }
             Choice::NearItsFiles => "the ready task whose files would be on this resource soonest".into(),
-            Choice::Continued(pause) => format!("goes on from its checkpoint, saved {pause}"),
+            Choice::Continued(pause) => format!("it was saved {pause}"),
+            Choice::Unsaved => "run again, using no retry, since the attempt before did not save when asked".into(),
             Choice::Probe => "a test of whether this resource has recovered".into(),
             Choice::Again(Fault::Command) => "a retry after the command failed".into(),
             Choice::Again(Fault::Timeout) => "a retry after a timeout".into(),

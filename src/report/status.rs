@@ -27,12 +27,20 @@ pub fn finish(standing: &Standing) -> String {
     }
 }
 
+/// What an attempt is to its task, unless it is simply the first.
+pub fn role(kind: Kind, is_resumed: bool) -> Option<&'static str> {
+    match kind {
+        Kind::First | Kind::Retry if is_resumed => Some("resumed"),
+        Kind::First => None,
+        kind => Some(kind.name()),
+    }
+}
+
 /// What sets a running attempt apart: "overdue, raced".
 pub fn marks(attempt: &RunningAttempt) -> String {
     let role = match attempt.kind {
         Kind::First | Kind::Retry | Kind::Migration if attempt.is_racing => Some("raced"),
-        Kind::First => None,
-        kind => Some(kind.name()),
+        kind => role(kind, attempt.is_resumed),
     };
     attempt.overdue.then_some("overdue").into_iter().chain(role).collect::<Vec<_>>().join(", ")
 }

@@ -21,7 +21,8 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
             && let Some(events) = events.get_mut(&start.id)
             && owners.insert(start.attempt, start.id).is_none()
         {
-            events.push((start.at, beginning(start, &opening, &names)));
+            let from = sweep.ledger.checkpoints.origin(start.attempt).map(|earlier| earlier.attempt);
+            events.push((start.at, beginning(start, from, &opening, &names)));
         }
         let (id, text) = match record {
             Record::Opened(next) => {
@@ -107,7 +108,7 @@ fn waiting(sweep: &Sweep, task: Task) -> String {
     }
 }
 
-fn beginning(start: &Start, opening: &Opening, resource_names: &[String]) -> String {
+fn beginning(start: &Start, from: Option<AttemptId>, opening: &Opening, resource_names: &[String]) -> String {
     let mut share = count(start.share.cores.into(), "core");
     if start.share.gpus > 0 {
         share += &format!(", {}", count(start.share.gpus.into(), "GPU"));
@@ -115,6 +116,7 @@ fn beginning(start: &Start, opening: &Opening, resource_names: &[String]) -> Str
     if start.share.memory > 0 {
         share += &format!(", {}", bytes(start.share.memory));
     }
+    share.extend(from.map(|from| format!(", from the checkpoint of attempt {from}")));
     let (resource, grounds) = (opening.resource_name(start.resource), start.grounds.words(resource_names));
     format!("attempt {} started on {resource} with {share}: {grounds}", start.attempt)
 }
@@ -128,6 +130,9 @@ fn ending(start: &Start, end: &End) -> String {
             bytes(end.usage.peak_memory)
         ),
         Outcome::Lost => format!("attempt {attempt} lost, and was ended after {took}"),
+        Outcome::Interrupted if end.exit == crate::facts::Exit::Saved => {
+            format!("attempt {attempt} saved a checkpoint and ended after {took}")
+        }
         Outcome::Interrupted => format!("attempt {attempt} was interrupted after {took}"),
         Outcome::Failed(Fault::Resource) => {
             format!("attempt {attempt} failed after {took}, which was {}: {}", whose(Fault::Resource), end.cause())

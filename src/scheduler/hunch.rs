@@ -16,6 +16,7 @@ impl Scheduler {
     pub(super) fn hunch(&self, id: StepId, guesses: bool) -> Option<Arc<Work>> {
         let summary = &self.steps[id.index()].learner.summary;
         let (mut logs, mut known) = (vec![summary.log_mean; summary.count.min(8) as usize], summary.count as f64);
+        let mut bounds = Vec::new();
         for (_, task) in self.dues.latest_first().filter(|(_, task)| task.step == id).take(SAMPLE) {
             let (job, live) = (&self.jobs[&task], self.live(task));
             let Some(attempt) = live.first().map(|live| &self.attempts[&live.id]) else { continue };
@@ -25,10 +26,13 @@ impl Scheduler {
                 logs.push(whole.ln());
                 known += 1.0;
             } else if guesses {
-                let least = (job.in_all(self.worked(attempt, live[0].elapsed)) * UNFINISHED).max(1e-3).ln();
-                logs.push(if summary.count > 0 { least.max(summary.log_mean) } else { least });
+                bounds.push((job.in_all(self.worked(attempt, live[0].elapsed)) * UNFINISHED).max(1e-3).ln());
             }
         }
+        // An attempt that has only just begun is no sign that tasks are shorter than the others have shown.
+        let shown = (!logs.is_empty()).then(|| logs.iter().sum::<f64>() / logs.len() as f64);
+        let usual = if summary.count > 0 { Some(summary.log_mean) } else { shown };
+        logs.extend(bounds.into_iter().map(|least| usual.map_or(least, |usual| least.max(usual))));
         let mean = logs.iter().sum::<f64>() / logs.len() as f64;
         let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / logs.len() as f64;
         let doubt = if known > 0.0 { 0.01 + 0.05 / known } else { 0.3 };

@@ -107,8 +107,11 @@ impl Scheduler {
         job.history().lost_links = 0;
         let journey = job.journey();
         journey.last = Some(attempt.resource);
-        journey.parting.get_or_insert(Parting { attempt: id, reason: Pause::Closing, since: now, next: None });
+        let unasked = Parting { attempt: id, reason: Pause::Closing, since: now, next: None };
+        let reason = journey.parting.get_or_insert(unasked).reason;
+        job.history().again = Some(if *exit == Exit::Saved { Choice::Continued(reason) } else { Choice::Unsaved });
         if *exit == Exit::Saved {
+            let journey = job.journey();
             (journey.done, journey.saves) = (journey.done + worked / scale, journey.saves + 1);
             journey.whole = whole.or(journey.whole);
             journey.save_takes = asked.map(|parting| now - parting.since).or(journey.save_takes);
@@ -148,7 +151,7 @@ impl Scheduler {
             self.leave_race(task);
             let (head, job) = (workload.head_start(task), self.job(task));
             let before = std::mem::replace(&mut job.journey().head, head);
-            job.history().again = Some(Choice::Continued(reason));
+            let choice = job.history().again.unwrap_or(Choice::Continued(reason));
             // A program that starts over each time would never finish between two saves.
             let progress = |head: Option<super::HeadStart>| head?.progress;
             let stalled = progress(head).zip(progress(before)).is_some_and(|(now, before)| now <= before);
@@ -167,7 +170,7 @@ impl Scheduler {
             if let Some(Destination { resource, cores, .. }) = next.filter(|next| self.is_ready_for(task, next)) {
                 self.dequeue(task);
                 self.set_width(task, Some(cores));
-                self.begin(task, resource, Choice::Continued(reason));
+                self.begin(task, resource, choice);
             }
         }
     }

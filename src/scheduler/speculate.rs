@@ -69,7 +69,10 @@ impl Scheduler {
         let case = target.map(|target| self.case(task, &live, &odds, target));
         let timeout =
             self.jobs[&task].demand.timeout.map_or(f64::INFINITY, |timeout| timeout - live[live.len() - 1].elapsed);
-        let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * 50.0).min(timeout.max(0.0));
+        // A pilot that is out of touch is soon back or given up, and then its task runs anew.
+        let is_adrift = |attempt: &Live| self.is_unheard(attempt.resource) && self.stage(attempt.resource).is_some();
+        let horizon = if live.iter().all(is_adrift) { 2.0 } else { 50.0 };
+        let remaining = odds.remaining(live[0].elapsed.max(odds.work(0.9)) * horizon).min(timeout.max(0.0));
         self.warn_of_hang(task, &live[0]);
         match (&case, target) {
             (Some(case), Some(target)) if case.urgent && self.may_replicate(task.step) => {
@@ -123,7 +126,10 @@ impl Scheduler {
                 if obstacle == Obstacle::NotPure {
                     job.history().forgone.get_or_insert(now + case.seconds);
                 }
-                self.hold_back(task, live[0], obstacle);
+                // With no prediction at all, nothing shows that it is late.
+                if job.work.is_some() {
+                    self.hold_back(task, live[0], obstacle);
+                }
             }
             None if !case.hopeful && live.len() == 1 && !self.idle.is_empty() && self.window.is_empty() => {
                 let first = !std::mem::replace(&mut job.history().left_alone, true);

@@ -35,6 +35,9 @@ pub struct RunningAttempt {
     pub overdue: bool,
     /// Another attempt of its task is running too.
     pub is_racing: bool,
+    /// It goes on from a checkpoint.
+    #[serde(default)]
+    pub is_resumed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -61,6 +61,8 @@ fn work_time_logs_and_metrics_add_up_over_interruptions() {
     assert_eq!(finish(&project, &[]).0, "123");
     assert_eq!(project.call(&["logs", "s.yaml"]), "first=1\nat 1\nat 12\nat 123\n");
     assert_eq!(project.column("first"), ["1"]);
+    let story = project.call(&["explain", "s.yaml"]);
+    assert_mentions(&story, &["attempt 2 saved a checkpoint", "from the checkpoint of attempt 2"]);
 
     let sum = |cells: Vec<String>| cells.iter().map(|cell| cell.parse::<f64>().unwrap()).sum::<f64>();
     let whole = sum(column(&project.rows(&["--attempts"]), "attempt_seconds"));
@@ -106,6 +108,18 @@ fn an_edit_drops_the_checkpoint_unless_it_is_kept() {
         let (state, stderr) = finish(&project, options);
         assert_eq!((state.as_str(), stderr.contains("starts afresh")), (expected, options.is_empty()), "{stderr}");
     }
+}
+
+#[test]
+fn clean_takes_only_the_checkpoints_of_removed_points_and_only_when_asked() {
+    let project = relay("parameters: {n: [1]}");
+    interrupt(&project);
+    project.edit("[1]", "[2]");
+    interrupt(&project);
+    project.call(&["clean", "s.yaml", "--yes"]);
+    assert_eq!(checkpoints(&project), 2);
+    assert_mentions(&project.call(&["clean", "s.yaml", "--yes", "--removed"]), &["1 checkpoint of points"]);
+    assert_eq!((checkpoints(&project), finish(&project, &[]).0.as_str()), (1, "12"));
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn over(attempt: &Arc<Attempt>) -> Row {
         end.as_ref().map(|end| duration(end.usage.seconds)).unwrap_or_default(),
         prediction(start.grounds.predicted),
         outcome.into(),
-        if start.kind == Kind::First { "" } else { start.kind.name() }.into(),
+        crate::report::status::role(start.kind, attempt.earlier.is_some()).unwrap_or_default().into(),
     ];
     Row::of(Some(attempt), cells, colour)
 }

@@ -20,6 +20,7 @@ fn attempt(id: u64, label: &str, kind: Kind, is_racing: bool) -> RunningAttempt 
         seconds: 42.0,
         predicted: Some(Span { low: 8.0, median: 10.0, high: 13.0 }),
         progress: Some(0.4),
+        is_resumed: false,
         overdue: is_racing && kind == Kind::First,
         is_racing,
     }

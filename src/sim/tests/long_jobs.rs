@@ -53,6 +53,7 @@ fn a_program_that_never_saves_is_interrupted_once() {
     let story = trial.run();
     assert_eq!((story.summary.done, story.summary.attempts), (1, 2));
     assert!(story.told(|notice| matches!(notice, Notice::NotSaved(_))));
+    assert_eq!(story.launches[1].choice, Choice::Unsaved);
 }
 
 #[test]
@@ -125,6 +126,16 @@ fn the_reserve_is_used_only_as_far_as_the_deadline_needs_it() {
     let story = run(3500.0);
     assert!(story.seconds() < 3500.0 && story.summary.won[1] < 130, "{:?}", story.summary);
     assert!(story.told(|notice| matches!(notice, Notice::Dismissed(_))));
+}
+
+#[test]
+fn attempts_that_have_just_begun_do_not_have_the_reserve_dismissed() {
+    let mut trial = with_reserve(Trial::new(vec![point(600.0); 20], &[1, 8]).saving(None), 2400.0);
+    let mut dismissed = None;
+    trial.scenario.play(&mut trial.scenario.scheduler(), &mut trial.points, |at, order| {
+        dismissed = dismissed.or(matches!(order, Order::Tell(Notice::Dismissed(_))).then_some(at));
+    });
+    assert!(dismissed.is_none_or(|at| at > 600.0), "{dismissed:?}");
 }
 
 #[test]
