@@ -83,7 +83,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
     }
     writeln!(out, "\nresources: {}", summary::pools(&pools))?;
     for (id, step) in space.step_ids().zip(space.steps()) {
-        let Demand { cores, gpus, memory, .. } = space.bind(Task { step: id, index: 0 }).demand()?;
+        let Demand { cores, gpus, memory, estimate, .. } = space.bind(Task { step: id, index: 0 }).demand()?;
         let needs = Share { cores, gpus, memory: memory.unwrap_or(0) };
         if !pools.iter().any(|pool| pool.capacity.holds(needs)) {
             let most = |amount: fn(&Share) -> u64| pools.iter().map(|pool| amount(&pool.capacity)).max().unwrap_or(0);
@@ -91,6 +91,17 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
             let failure =
                 Failure::FitsNowhere { needs, largest: Share { cores, gpus, memory: most(|share| share.memory) } };
             say(format!("warning: the first task of `{}` cannot run: {}", step.name, failure.words(&[])));
+        }
+        let limits = pools.iter().map(|pool| pool.slot.as_ref().map_or(f64::INFINITY, |slot| slot.queue.longest));
+        let longest = limits.fold(0.0, f64::max);
+        if let Some(estimate) = estimate.filter(|&seconds| seconds > longest && step.checkpoint.is_none()) {
+            say(format!(
+                "warning: the first task of `{}` is estimated to take {}, and no job may last over {}; \
+                 it needs a longer `time` or a `checkpoint`",
+                step.name,
+                words::duration(estimate),
+                words::duration(longest)
+            ));
         }
     }
     for step in space.steps().iter().filter(|step| !step.widths.is_empty()) {
@@ -105,7 +116,14 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
         Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
         None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
     }
-    briefing.prospect().iter().try_for_each(|prospect| writeln!(out, "{prospect}"))?;
+    if let Some(prospect) = briefing.prospect() {
+        let has_reserve = prospect.chance.is_some() && briefing.tasks.pools.iter().any(|pool| pool.reserve);
+        writeln!(
+            out,
+            "{prospect}{}",
+            if has_reserve { ", without the reserve, which is used if need be" } else { "" }
+        )?;
+    }
     let mut entries: Vec<_> = briefing.tasks.pools.iter().filter_map(|pool| Some(pool.slot.clone()?.queue)).collect();
     entries.dedup();
     Ok(plan::write_jobs(&entries, &briefing.first_pilots(), forecast, out)?)

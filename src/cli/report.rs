@@ -24,6 +24,12 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
+        let ending = self.output.as_ref().and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
+        if let Some(other @ ("pdf" | "png" | "svg" | "md" | "docx" | "csv" | "json")) = ending.as_deref() {
+            anyhow::bail!(
+                "the report is an HTML page, not a .{other} file; a browser can print it, and `export` gives data"
+            );
+        }
         let loaded = self.target.read()?;
         let sweep = loaded.open()?;
         let name = sweep.folder.root().file_name().unwrap_or_default().to_string_lossy();

@@ -161,6 +161,9 @@ impl ResumeArgs {
             None if conclusion.tally.attempts == 0 => {
                 (REFUSED, "error: no task could be started on these resources".into())
             }
+            None if counts[crate::store::Status::Failed] == 0 => {
+                (SOME_FAILED, format!("`sweepstake resume {name}` goes on"))
+            }
             None => (
                 SOME_FAILED,
                 format!("`sweepstake logs {name} --failed --stderr` shows more; the next run tries them again"),

@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
     /// For each value of these parameters: count, mean, deviation and range of metrics, time and memory.
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = trimmed)]
     by: Vec<String>,
     /// List the top points by a metric, `time` or `memory`; with --by, the top groups by their mean.
     #[arg(long, value_name = "METRIC")]
@@ -47,6 +47,11 @@ struct Comparison {
     step: String,
     groups: Option<Groups>,
     best: Vec<Best>,
+}
+
+/// Lets `--by 'a, b'` stand for `--by a,b`.
+fn trimmed(name: &str) -> Result<String> {
+    Ok(name.trim().into())
 }
 
 impl Args {

@@ -75,6 +75,9 @@ impl Amounts {
                 let widths = widths(list)?;
                 (Some(Amount::Fixed(widths[0])), if widths.len() > 1 { widths } else { Vec::new() })
             }
+            Some(node) if node.scalar("").is_ok_and(looks_like_choices) => {
+                return Err(node.expected("a whole number").help("to give a choice, write a list, as in [1, 2, 4]"));
+            }
             Some(node) => (Some(Amount::read(node, units::positive, Moment::Planning, texts)?), Vec::new()),
             None => (None, Vec::new()),
         };
@@ -87,6 +90,11 @@ impl Amounts {
             estimate: read(draft.get("estimate"), units::duration, texts)?,
         })
     }
+}
+
+/// As `1,2,4` and `1..4` do.
+fn looks_like_choices(text: &str) -> bool {
+    (text.contains(',') || text.contains("..")) && text.chars().all(|c| c.is_ascii_digit() || ",. ".contains(c))
 }
 
 /// Ascending, and never empty.

@@ -41,7 +41,12 @@ pub fn check_key(entry: &Entry, place: &str, known: &[&[&str]]) -> Result<(), Sp
     if all.contains(&key) {
         return Ok(());
     }
-    let homes = [(SWEEP, "at the top level"), (POLICY, "under `policy`"), (STEP, "in a step or at the top level")];
+    let homes = [
+        (SWEEP, "at the top level"),
+        (POLICY, "under `policy`"),
+        (STEP, "in a step or at the top level"),
+        (&["slurm", "partition"], "in a resource, as in `resources: {hpc: {slurm: {partition: short}}}`"),
+    ];
     let home = homes.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, home)| format!("`{key}` belongs {home}"));
     let synonym = SYNONYMS.iter().find(|(theirs, ours)| *theirs == key && all.contains(ours));
     let help = split_by_comma(entry).or(home).unwrap_or_else(|| nearest(synonym.map_or(key, |pair| pair.1), &all));

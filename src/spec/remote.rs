@@ -87,7 +87,9 @@ fn hosts(node: &Node) -> Result<Vec<String>, SpecError> {
 
 pub(super) fn words(node: &Node) -> Result<Vec<String>, SpecError> {
     if node.scalar("").is_ok_and(|text| text.contains(' ')) {
-        return Err(node.expected("a list of arguments").help("separate them with commas, as in `[-p, 2222]`"));
+        return Err(node
+            .expected("a list of arguments")
+            .help("separate them with commas, as in `[--first, --second]`"));
     }
     node.items().iter().map(|item| item.scalar("an argument").map(str::to_owned)).collect()
 }

@@ -141,7 +141,8 @@ impl Queue {
             let words = |share: Share| {
                 let memory =
                     (1..UNKNOWN_MEMORY).contains(&share.memory).then(|| format!(", {} MiB", share.memory >> 20));
-                format!("{} cores, {} GPUs{}", share.cores, share.gpus, memory.unwrap_or_default())
+                let many = |count: u32, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+                format!("{}, {}{}", many(share.cores, "core"), many(share.gpus, "GPU"), memory.unwrap_or_default())
             };
             let largest = ours.iter().map(|nodes| nodes.each).max_by_key(|each| (each.cores, each.memory));
             let (needs, largest) = (words(needs), words(largest.unwrap_or_default()));
@@ -219,7 +220,7 @@ mod tests {
             ("slurm: {partition: big}", "the cluster has `cpu`, `gpu`, `old`"),
             ("slurm: {partition: cpu, time: 3d}", "allows"),
             ("slurm: {partition: cpu}, cores: 200", "the largest has 128 cores"),
-            ("slurm: {partition: cpu}, gpus: 1", "has 1 cores, 1 GPUs"),
+            ("slurm: {partition: cpu}, gpus: 1", "has 1 core, 1 GPU;"),
             ("slurm: {partition: old}", "takes no jobs"),
         ] {
             assert!(fitted(keys).unwrap_err().contains(complaint), "{keys}");
