@@ -10,7 +10,7 @@ pub enum Language {
     Python,
     Notebook,
     Other(&'static Syntax),
-    /// A compiled program, in which nothing is looked for.
+    /// A compiled program or a configuration file, in which no path is looked for.
     Binary,
 }
 

@@ -17,6 +17,8 @@ pub enum Mention {
     Main(CompactString),
     /// A folder in which later paths and modules may be found.
     Folder(CompactString),
+    /// A configuration file that a program is given to read.
+    Config(CompactString),
     /// A folder of configuration files.
     Configs(CompactString),
     /// A file that the code writes.

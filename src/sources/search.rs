@@ -77,6 +77,12 @@ impl<'a> Search<'a> {
                 _ => {}
             }
         }
+        // These come last, since the first file is taken for the script that was started.
+        for mention in mentions.iter().filter(|_| file.is_none()) {
+            if let Mention::Config(path) = mention {
+                bases().for_each(|base| _ = self.try_path(base, path, Some(Language::Binary)));
+            }
+        }
         for mention in mentions {
             match mention {
                 Mention::Path(path) if config::is_file(path) => self.find_configured(path, file, bases()),
@@ -152,9 +158,14 @@ impl<'a> Search<'a> {
         }
         for base in bases {
             if let Some(path) = self.shelf.folder.join(base, path)
-                && self.shelf.folder.entry(&path).is_some()
+                && let Some(entry) = self.shelf.folder.entry(&path)
             {
-                self.shelf.configured_modules(&path).iter().for_each(|name| self.find_module(name, file));
+                let configuration = self.shelf.configuration(&path);
+                configuration.modules.iter().for_each(|name| self.find_module(name, file));
+                // The spec's own folder holds the spec, and whatever tasks write.
+                let is_read = |file: &&String| entry == Entry::Folder && !path.is_empty() && file.ends_with(".yaml");
+                self.files
+                    .extend(configuration.files.iter().filter(is_read).map(|file| (file.clone(), Language::Binary)));
             }
         }
     }

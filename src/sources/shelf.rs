@@ -21,12 +21,19 @@ const MAX_CONFIG_BYTES: u64 = 256 << 10;
 /// The most entries of a configuration folder that are looked at. It may be the whole project.
 const MAX_CONFIG_ENTRIES: usize = 5000;
 
+/// A configuration file, or all such files in a folder.
+pub struct Configuration {
+    pub files: Vec<String>,
+    /// The Python modules that they name.
+    pub modules: Vec<String>,
+}
+
 pub struct Shelf {
     pub folder: Folder,
     contents: FxHashMap<String, Option<Language>>,
     globs: FxHashMap<String, Arc<[String]>>,
     mentions: FxHashMap<Source, Arc<[Mention]>>,
-    configured: FxHashMap<String, Arc<[String]>>,
+    configured: FxHashMap<String, Arc<Configuration>>,
 }
 
 impl Shelf {
@@ -66,8 +73,7 @@ impl Shelf {
         self.globs.entry(pattern.into()).or_insert_with(|| self.folder.glob(pattern).unwrap_or_default().into()).clone()
     }
 
-    /// The Python modules that a configuration file names, or all such files in a folder.
-    pub fn configured_modules(&mut self, path: &str) -> Arc<[String]> {
+    pub fn configuration(&mut self, path: &str) -> Arc<Configuration> {
         let read = || {
             let is_own = |entry: &walkdir::DirEntry| {
                 let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -77,7 +83,10 @@ impl Shelf {
             let entries = tree.into_iter().filter_entry(is_own).flatten().take(MAX_CONFIG_ENTRIES);
             let files =
                 entries.filter(|at| at.file_type().is_file() && at.path().to_str().is_some_and(config::is_file));
-            files.flat_map(|file| config::modules(&start_of(file.path(), MAX_CONFIG_BYTES))).collect()
+            let files: Vec<String> = files.map(|file| self.folder.name_of(file.path())).collect();
+            let named = |file| config::modules(&start_of(&self.folder.root().join(file), MAX_CONFIG_BYTES));
+            let modules = files.iter().flat_map(named).collect();
+            Arc::new(Configuration { files, modules })
         };
         self.configured.entry(path.to_owned()).or_insert_with(read).clone()
     }

@@ -139,6 +139,9 @@ fn classify(previous: &str, word: &str, note: &mut dyn FnMut(Mention)) {
         _ if config::names_module(previous, word) => note(Mention::Module(word.into())),
         _ => {}
     }
+    if config::is_given(previous, word) {
+        note(Mention::Config(word.into()));
+    }
     match word {
         "make" => ["Makefile", "makefile"].into_iter().for_each(|name| note(Mention::Path(name.into()))),
         "snakemake" => {

@@ -61,7 +61,11 @@ fn a_command_names_scripts_in_many_ways() {
 fn data_outputs_sweeps_and_installed_packages_are_not_sources() {
     let others =
         ["in.csv", "c.yaml", "gen.py", "state/a.py", "old.sweep/a.py", "v/pyvenv.cfg", "v/bin/activate", "v/x.py"];
-    finds("source v/bin/activate; prog in.csv c.yaml state/a.py old.sweep/a.py v/x.py ../up.py > gen.py", &[], &others);
+    finds(
+        "source v/bin/activate; prog in.csv --save c.yaml state/a.py old.sweep/a.py v/x.py ../up.py > gen.py",
+        &[],
+        &others,
+    );
     let (_root, mut tracker) = project(&[("a.c", "#include \"a.h\""), ("a.h", ""), ("a", "\x7fELF")]);
     assert_eq!(paths(&tracker.sources("cc a.c -o a && ./a").unwrap()), ["a.c", "a.h"]);
 }
@@ -115,12 +119,23 @@ fn modules_that_configuration_names_are_followed() {
         ]);
         paths(&tracker.sources(command).unwrap()).join(" ")
     };
-    assert_eq!(found("python app/x.py", "@hydra.main(config_path='../conf')\ndef f(): 0"), "app/x.py nets/big.py");
-    assert_eq!(found("python app/x.py --config-dir=conf", ""), "app/x.py nets/big.py");
-    assert_eq!(found("python app/x.py --config c.json", ""), "app/x.py nets/small.py");
+    assert_eq!(
+        found("python app/x.py", "@hydra.main(config_path='../conf')\ndef f(): 0"),
+        "app/x.py conf/model/big.yaml nets/big.py"
+    );
+    assert_eq!(found("python app/x.py --config-dir=conf", ""), "app/x.py conf/model/big.yaml nets/big.py");
+    assert_eq!(found("python app/x.py --config c.json", ""), "app/x.py c.json nets/small.py");
     assert_eq!(found("python app/x.py", "load('c.json')"), "app/x.py nets/small.py");
     assert_eq!(found("python app/x.py +net._target_=nets.old.Net", ""), "app/x.py nets/old.py");
     assert_eq!(found("cat c.json", ""), "");
+}
+
+#[test]
+fn configuration_that_the_command_reads_is_a_source() {
+    let sources = [("conf/a.yaml", ""), ("b.ini", ""), ("c.json", ""), ("params.json", "")];
+    let command =
+        "prog conf/a.yaml --with=b.ini --config c.json params.json d.json --dump-to e.yaml > f.toml; cat f.toml";
+    finds(command, &sources, &["d.json", "e.yaml", "f.toml", "conf/other.yaml"]);
 }
 
 #[test]
@@ -221,15 +236,15 @@ fn the_hash_of_a_file_is_the_start_of_its_blake3() {
 
 #[test]
 fn configuration_and_programs_outside_the_folder_are_pointed_out_unless_they_are_inputs() {
-    let files = ["p/c.json", "p/conf/a.ini", "p/in.csv", "p/own.py", "up.py", "up.csv", "v/pyvenv.cfg", "v/bin/x.py"];
+    let files = ["p/c.json", "p/sub/a.json", "p/in.csv", "p/own.py", "up.py", "up.csv", "v/pyvenv.cfg", "v/bin/x.py"];
     let (root, _) = project(&[&files.map(|path| (path, ""))[..], &[("solver", "\x7fELF")]].concat());
     let found = |command: &str, inputs: &[&str]| {
         unwatched(&root.path().join("p"), command, &inputs.iter().map(|text| text.to_string()).collect::<Vec<_>>())
     };
-    let command = "python ../up.py --config=./conf/a.ini";
+    let command = "python ../up.py --with=./sub/a.json --config c.json";
     assert_eq!(found(command, &["*"]), [Unwatched::Program("../up.py".into())]);
-    assert_eq!(found(command, &["../*.{py,sh}", "*.ini"]), [Unwatched::Config("conf/a.ini".into())]);
-    assert_eq!(found(command, &["./conf/", "../up.py"]), []);
+    assert_eq!(found(command, &["../*.{py,sh}", "*.json"]), [Unwatched::Config("sub/a.json".into())]);
+    assert_eq!(found(command, &["./sub/", "../up.py"]), []);
     assert_eq!(found("cd .. && ./solver", &[]), [Unwatched::Program("../solver".into())]);
     assert_eq!(found("../v/bin/x.py ../p/own.py in.csv ../up.csv gone.json > c.json; cat c.json", &[]), []);
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::language::Language;
 use super::mentions::Mention;
 use super::pattern::{covers, plain, with_home};
-use super::{config, shell};
+use super::shell;
 
 /// Words and folders past these many are not looked for.
 const MAX_WORDS: usize = 200;
@@ -14,6 +14,7 @@ const MAX_FOLDERS: usize = 8;
 /// A file's path from the spec's folder, as `inputs` would take it.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Unwatched {
+    /// Configuration outside the spec's folder, or JSON that may as well be data or a result.
     Config(PathBuf),
     /// A script or program outside the spec's folder.
     Program(PathBuf),
@@ -21,11 +22,12 @@ pub enum Unwatched {
 
 /// `inputs` holds the task's patterns. This asks the disk, so it is not for every task.
 pub fn unwatched(folder: &Path, command_text: &str, inputs: &[String]) -> Vec<Unwatched> {
-    let (mut bases, mut words, mut written) = (vec![PathBuf::new()], Vec::new(), Vec::new());
+    let (mut bases, mut words, mut written, mut given) = (vec![PathBuf::new()], Vec::new(), Vec::new(), Vec::new());
     shell::scan(command_text, &mut |mention| match mention {
         Mention::Folder(path) if bases.len() < MAX_FOLDERS => bases.push(with_home(&path)),
         Mention::Path(path) | Mention::Script(path, _) if words.len() < MAX_WORDS => words.push(path),
         Mention::Output(path) => written.push(path),
+        Mention::Config(path) => given.push(path),
         _ => {}
     });
     let judge = |word: &str| {
@@ -34,7 +36,9 @@ pub fn unwatched(folder: &Path, command_text: &str, inputs: &[String]) -> Vec<Un
         let full = plain(&folder.join(&path));
         if inputs.iter().any(|pattern| covers(folder, pattern, &full)) {
             None
-        } else if config::is_file(word) || [".ini", ".cfg", ".conf"].iter().any(|ending| word.ends_with(ending)) {
+        } else if given.iter().any(|config| config == word) {
+            (path.is_relative() && !full.starts_with(folder)).then_some(Unwatched::Config(path))
+        } else if word.ends_with(".json") {
             (path.is_relative() || full.starts_with(folder)).then_some(Unwatched::Config(path))
         } else {
             let is_program =

@@ -46,7 +46,7 @@ fn a_command_without_a_spec_takes_step_keys_as_options() {
 
 #[test]
 fn an_unwatched_script_is_pointed_out_at_every_run_and_configuration_at_the_first() {
-    let project = Project::new("run: sh ../job.sh --config base.json");
+    let project = Project::new("run: sh ../job.sh --with base.json");
     ["../job.sh", "base.json"].iter().for_each(|name| project.write(name, ""));
     assert_mentions(&project.run(0, &[]), &["../job.sh lies outside", "base.json is not watched", "`inputs`"]);
     let again = project.exits(0, &["resume", "s.sweep"]).stderr;
