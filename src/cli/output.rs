@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -32,6 +33,7 @@ pub(super) fn is_stream(path: &Path) -> bool {
 pub(super) fn replace<T>(path: &Path, fill: impl FnOnce(&Path, File) -> Result<T>) -> Result<T> {
     let place = resolved(path);
     let draft = place.with_file_name(format!(".sweepstake-{:08x}.part", fastrand::u32(..)));
+    clear_drafts_beside(&place);
     let write = || {
         // Opening it refuses a folder, and a file that its owner has protected.
         let old = place.exists().then(|| File::options().append(true).open(&place)?.metadata()).transpose()?;
@@ -45,6 +47,18 @@ pub(super) fn replace<T>(path: &Path, fill: impl FnOnce(&Path, File) -> Result<T
         anyhow::Ok(filled)
     };
     write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| cannot_write(path))
+}
+
+/// Removes what killed commands have left. One that lives writes to its draft all the time.
+fn clear_drafts_beside(place: &Path) {
+    const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+    for entry in place.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten() {
+        let is_draft = |name: &str| name.starts_with(".sweepstake-") && name.ends_with(".part");
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_str().is_some_and(is_draft) && age() > Some(ABANDONED_AFTER) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 pub(super) fn cannot_write(path: &Path) -> String {
@@ -94,6 +108,8 @@ mod tests {
         fs::write(&file, "old").unwrap();
         fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
         symlink("file", &link).unwrap();
+        let abandoned = File::create(place.path().join(".sweepstake-0000abcd.part")).unwrap();
+        abandoned.set_modified(std::time::UNIX_EPOCH).unwrap();
         for (succeeds, expected) in [(false, "old"), (true, "new")] {
             let outcome = write(Some(&link), |mut to| {
                 to.write_all(b"new")?;
