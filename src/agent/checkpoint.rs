@@ -4,8 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::{fs, io};
 
-use super::Agent;
 use super::attempt::Attempt;
+use super::{Agent, heirlooms};
 use crate::facts::Exit;
 use crate::host::folders::{Contents, copy_tree, remove_tree, sync_in_place};
 use crate::protocol::{Checkpoint, Report};
@@ -57,7 +57,7 @@ pub fn prepare(attempt: &Attempt) -> Result<(), String> {
     remove_tree(folder);
     fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
     if let Some(origin) = origin {
-        copy_tree(origin, folder).map_err(|error| format!("cannot copy its checkpoint: {error}"))?;
+        copy_tree(origin, folder, heirlooms::CORNER).map_err(|error| format!("cannot copy its checkpoint: {error}"))?;
     }
     attempt.inherited.get_or_init(|| Contents::of(folder));
     Ok(())
@@ -84,7 +84,7 @@ impl Save {
             return verdict;
         }
         let status = status.unwrap_or(ExitStatus::from_raw(libc::SIGKILL));
-        match self.signs.and_then(|signs| signs.secure(attempt, status)) {
+        match self.signs.and_then(|signs| signs.secure(agent, attempt, status)) {
             Ok(bytes) => {
                 agent.outbox.post(&Report::Saved { attempt: attempt.launch.attempt, bytes, progress });
                 Exit::Saved
@@ -102,7 +102,7 @@ impl Save {
 
 impl Signs {
     /// Gives the checkpoint's size, once it is on disk.
-    fn secure(self, attempt: &Attempt, status: ExitStatus) -> Result<u64, Miss> {
+    fn secure(self, agent: &Agent, attempt: &Attempt, status: ExitStatus) -> Result<u64, Miss> {
         let checkpoint = attempt.launch.checkpoint.as_ref().ok_or(Miss::Nothing)?;
         let contents = Contents::of(&checkpoint.folder);
         let root = check_status(self.root_name.as_deref().unwrap_or_default(), status, checkpoint.signal);
@@ -114,7 +114,8 @@ impl Signs {
         if checkpoint.is_named && (contents.files == 0 || attempt.inherited.get() == Some(&contents)) {
             return Err(Miss::Nothing);
         }
+        heirlooms::hand_down(agent, &attempt.launch)?;
         sync_in_place(&checkpoint.folder)?;
-        Ok(contents.bytes)
+        Ok(Contents::of(&checkpoint.folder).bytes)
     }
 }

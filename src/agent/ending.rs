@@ -10,7 +10,7 @@ use super::alarm::now;
 use super::attempt::{Attempt, grace};
 use super::census::{Census, Owner};
 use super::tree::Precision;
-use super::{Agent, folder, lock, metrics, watcher};
+use super::{Agent, folder, heirlooms, lock, metrics, watcher};
 use crate::facts::Exit;
 use crate::host::process::{Signal, signal};
 use crate::host::sys;
@@ -35,6 +35,8 @@ pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let (launch, Some(root)) = (&attempt.launch, attempt.root.get()) else { return };
     let saving = lock(&attempt.save).take();
     let save = saving.and_then(|saving| saving.recv().ok());
+    let verdict =
+        verdict.or_else(|| (save.is_none() && agent.eviction.is_under_way(seconds)).then_some(Exit::LinkLost));
     let left_some = orphans && end_leftovers(agent, &attempt);
     // Pipes serve again only where nothing can have kept hold of them.
     let reusable = !left_some && seconds < watcher::EARLIEST_LOOK;
@@ -44,7 +46,10 @@ pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let exit = judged.or(verdict).unwrap_or_else(|| match status.map(|status| (status.code(), status.signal())) {
         // With no folder, what it printed may be its whole result.
         Some((Some(0), _)) if transcript.has_gap && launch.out.is_none() => Exit::MissingOutput("on stdout".into()),
-        Some((Some(0), _)) => folder::missing_output(launch).map_or(Exit::Code(0), Exit::MissingOutput),
+        Some((Some(0), _)) => match heirlooms::bring_out(agent, launch) {
+            Ok(()) => folder::missing_output(launch).map_or(Exit::Code(0), Exit::MissingOutput),
+            Err(error) => Exit::MissingOutput(format!("of its earlier attempts ({error})")),
+        },
         // A shell reports its child's death by `SIGKILL` as 137.
         Some((Some(137), _) | (_, Some(libc::SIGKILL)))
             if agent.kernel_kills.since(root.started, agent.memory.kills()) =>

@@ -19,8 +19,10 @@ mod command;
 mod desk;
 mod ending;
 mod environment;
+mod eviction;
 mod folder;
 mod guard;
+mod heirlooms;
 mod metrics;
 mod outbox;
 mod progress;
@@ -89,6 +91,7 @@ struct Agent {
     capture: capture::Capture,
     alarm: alarm::Alarm,
     desk: desk::Desk,
+    eviction: eviction::Eviction,
     outbox: outbox::Outbox,
 }
 
@@ -136,6 +139,7 @@ pub fn serve() -> Result<(), Error> {
         capture: capture::Capture::new(settings.pack.clone())?,
         alarm: alarm::Alarm::default(),
         desk: desk::Desk::new()?,
+        eviction: eviction::Eviction::new(),
         outbox: outbox::Outbox::new(process.reports),
         settings,
     }));

@@ -81,11 +81,7 @@ impl ResumeArgs {
         if sweep.ledger.live().is_some() {
             return Err(store::Error::Running("it has just begun".into()).into());
         }
-        let stale = sweep.stale(&selection);
-        let answer = match self.stale {
-            None if !stale.is_empty() => Some(stale::ask(&mut sweep, &stale)?),
-            given => given,
-        };
+        let answer = if self.stale.is_some() { self.stale } else { stale::ask(&mut sweep, &selection)? };
         if news.is_empty() && sweep.counts().iter().all(Counts::is_complete) && !sweep.needs_recovery()? {
             return Ok(self.nothing_to_do(&loaded));
         }
@@ -100,7 +96,7 @@ impl ResumeArgs {
         Recorded::write(&news)?;
         match answer {
             Some(Stale::Keep) => self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept"),
-            Some(Stale::Rerun) => sweep.outdate(&stale, &mut journal)?,
+            Some(Stale::Rerun) => sweep.outdate(&selection, &mut journal)?,
             None => {}
         }
         journal.flush()?;

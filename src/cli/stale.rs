@@ -1,24 +1,30 @@
-//! Stale results are neither passed over nor run again until the user has said which.
+//! Stale results and checkpoints are neither passed over nor run again until the user has said which.
 
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 use anyhow::{Result, bail};
 
-use crate::facts::Task;
 use crate::report::summary;
-use crate::store::Sweep;
+use crate::store::{Selection, Sweep};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Stale {
-    /// Run them again; the old result folders move to superseded/.
+    /// Run them again; the old result folders move to superseded/, and stale checkpoints are removed.
     Rerun,
     /// Let them stand, now and in later runs.
     Keep,
 }
 
-/// Asks on a terminal, and refuses elsewhere.
-pub fn ask(sweep: &mut Sweep, stale: &[Task]) -> Result<Stale> {
-    let changes = summary::staleness(sweep, stale)?;
+/// Asks on a terminal, and refuses elsewhere. `None` if nothing is stale.
+pub fn ask(sweep: &mut Sweep, selection: &Selection) -> Result<Option<Stale>> {
+    let (results, checkpoints) = (sweep.stale(selection), sweep.stale_checkpoints(selection));
+    let mut changes = if results.is_empty() { Vec::new() } else { vec![summary::staleness(sweep, &results)?] };
+    changes
+        .extend(checkpoints.first().map(|&first| summary::stale_checkpoints(&sweep.space, first, checkpoints.len())));
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    let changes = changes.join("\n");
     if !(stdin().is_terminal() && stderr().is_terminal()) {
         bail!("{changes}\nrun again with `--stale rerun` to redo them, or `--stale keep` to let them stand");
     }
@@ -27,8 +33,8 @@ pub fn ask(sweep: &mut Sweep, stale: &[Task]) -> Result<Stale> {
         write!(stderr(), "[r]erun them, [k]eep them, or [q]uit? ")?;
         let answer = stdin().lines().next().transpose()?.unwrap_or_else(|| "q".into());
         match answer.trim().to_lowercase().as_str() {
-            "r" | "rerun" => return Ok(Stale::Rerun),
-            "k" | "keep" => return Ok(Stale::Keep),
+            "r" | "rerun" => return Ok(Some(Stale::Rerun)),
+            "k" | "keep" => return Ok(Some(Stale::Keep)),
             "q" | "quit" => bail!("nothing was started"),
             _ => {}
         }

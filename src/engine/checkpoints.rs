@@ -8,16 +8,20 @@ use super::keeper::Job;
 use super::news::News;
 use crate::facts::{AttemptId, Exit, Seconds, Task, TaskId};
 use crate::protocol;
-use crate::space::Places;
 use crate::staging::checkpoint_at_work;
 use crate::store::{Checkpoint, Earlier, End, Record, Start};
 
 impl Engine {
     /// To be called before the first launch.
     pub(super) fn review_checkpoints(&mut self) {
-        let changed = self.tasks.sweep.sift_checkpoints(&mut self.journal);
-        if let Some(&first) = changed.first() {
-            self.tell_of_fresh_start(first, changed.len() - 1);
+        let undermined = self.tasks.sweep.sift_checkpoints(&mut self.journal);
+        if let Some(&first) = undermined.first() {
+            let others =
+                if undermined.len() > 1 { format!(" and {} more", undermined.len() - 1) } else { String::new() };
+            self.warn(format!(
+                "the checkpoint of {}{others} falls with a result that it was made from; the work starts afresh",
+                self.tasks.sweep.space.label(first)
+            ));
         }
         match self.tasks.sweep.spare_checkpoints() {
             Ok(spare) => self.folder_jobs.extend(spare.into_iter().map(Job::Forget)),
@@ -25,25 +29,11 @@ impl Engine {
         }
     }
 
-    fn tell_of_fresh_start(&mut self, task: Task, others: usize) {
-        let others = if others > 0 { format!(" and {others} more") } else { String::new() };
-        self.warn(format!(
-            "the checkpoint of {}{others} is dropped, since its command, source files or inputs have changed; \
-             the work starts afresh",
-            self.tasks.sweep.space.label(task)
-        ));
-    }
-
     /// The checkpoint that a launch goes on from, which is put on record.
     pub(super) fn resume(&mut self, start: &Start) -> Option<Checkpoint> {
         self.tasks.sweep.space.steps()[start.place.step.index()].checkpoint?;
         let checkpoint = self.tasks.sweep.checkpoint(start.place);
-        if checkpoint.is_none()
-            && let Some(outdated) = self.tasks.sweep.ledger.checkpoints.latest(start.id)
-        {
-            if self.tasks.sweep.folder.checkpoint(outdated.work.attempt).exists() {
-                self.tell_of_fresh_start(start.place, 0);
-            }
+        if checkpoint.is_none() && self.tasks.sweep.ledger.checkpoints.latest(start.id).is_some() {
             self.replace_checkpoint(start.id, Record::Dropped(start.id));
         }
         let from = checkpoint.as_ref().map(|checkpoint| checkpoint.work);
@@ -110,26 +100,8 @@ impl Engine {
         };
         // A replica and its rival may both save.
         let reach = |checkpoint: &Checkpoint| (checkpoint.progress, checkpoint.work.usage.cpu_seconds);
-        let task = flight.start.place;
         if held.is_none_or(|held| is_origin(&held) || reach(&new) > reach(held)) {
             self.replace_checkpoint(id, Record::Saved(new));
-        }
-        if self.warned.insert(format!("saved {}", step.name)) {
-            self.check_out_of_saver(attempt, task);
-        }
-    }
-
-    /// A program that fills `{{out}}` as it goes would leave a result with only its last stretch.
-    fn check_out_of_saver(&self, attempt: AttemptId, task: Task) {
-        let sweep = &self.tasks.sweep;
-        let templates = sweep.space.bind(task).invocation(&Places::unknown()).map_or(0, |it| it.templates.len());
-        if sweep.folder.work(attempt).read_dir().is_ok_and(|mut files| files.nth(templates).is_some()) {
-            self.tell(News::Warning(format!(
-                "{} wrote to {{{{out}}}} before it saved, but its next attempt has an empty one; what is to reach the \
-                 result belongs in {{{{checkpoint}}}} until the end. These files are kept in {}",
-                sweep.space.label(task),
-                sweep.folder.unfinished(&sweep.result_name(task), attempt).display()
-            )));
         }
     }
 

@@ -34,9 +34,11 @@ impl Contents {
     }
 }
 
-/// Fills the empty folder `to`. Files keep their modes and times, and are cloned where the file system can.
-pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in WalkDir::new(from).min_depth(1) {
+/// Fills the empty folder `to` with all but `from/except`. Files keep their modes and times, and are cloned where the
+/// file system can.
+pub fn copy_tree(from: &Path, to: &Path, except: &str) -> io::Result<()> {
+    let except = from.join(except);
+    for entry in WalkDir::new(from).min_depth(1).into_iter().filter_entry(|entry| entry.path() != except) {
         let entry = entry?;
         let name = entry.path().strip_prefix(from).map_err(io::Error::other)?;
         let (kind, copy) = (entry.file_type(), to.join(name));
@@ -81,6 +83,11 @@ pub fn link_target(root: &Path, path: &Path) -> io::Result<PathBuf> {
     })
 }
 
+/// An NFS client believes for up to a minute that a name is still missing, unless its folder is opened again.
+pub fn look_afresh(folder: &Path) {
+    let _ = fs::read_dir(folder);
+}
+
 /// Removes a folder even if a task has taken the permission to write from parts of it.
 pub fn remove_tree(root: &Path) {
     if fs::remove_dir_all(root).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
@@ -106,7 +113,7 @@ mod tests {
         fs::write(from.join("deep/state"), "old").unwrap();
         File::open(from.join("deep/state")).unwrap().set_modified(then).unwrap();
         symlink(from.join("deep/state"), from.join("latest")).unwrap();
-        copy_tree(&from, &to).unwrap();
+        copy_tree(&from, &to, "nothing").unwrap();
         assert_eq!(to.join("latest").metadata().unwrap().modified().unwrap(), then);
 
         let (original, copy) = (Contents::of(&from), Contents::of(&to));

@@ -12,6 +12,8 @@ use std::ptr::{null, null_mut};
 use super::mark::Mark;
 use super::process::{Io, Pid};
 
+const ENDING: [c_int; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
+
 fn checked(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
@@ -30,8 +32,8 @@ fn signal_set(signals: &[c_int]) -> libc::sigset_t {
 /// Gives every signal its default action, for children to inherit, and returns a descriptor that becomes readable when
 /// this process is asked to end. Call it before starting any thread, since threads inherit the mask.
 pub fn take_over_signals() -> io::Result<OwnedFd> {
-    let ending = signal_set(&[libc::SIGTERM, libc::SIGINT, libc::SIGHUP]);
-    let blocked = signal_set(&[libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGPIPE, libc::SIGXFSZ]);
+    let ending = signal_set(&ENDING);
+    let blocked = signal_set(&[ENDING, [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGCONT]].concat());
     let default_action = [0u64; 8];
     // SAFETY: the pointers are to live values of at least the size that the kernel reads, and all zeros is `SIG_DFL` in
     // every layout. The raw call also reaches the two signals that glibc hides and its `posix_spawn` leaves ignored.
@@ -68,6 +70,19 @@ pub fn survive_file_size_limit() {
 pub fn close_on_exec(descriptor: c_int) {
     // SAFETY: this changes one flag, and fails harmlessly if the descriptor is not open.
     unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+}
+
+/// Whether a signal that [`take_over_signals`] listens for has come. Nobody takes those, so they stay pending.
+pub fn is_asked_to_end() -> bool {
+    let mut pending = signal_set(&[]);
+    // SAFETY: the calls touch only the set.
+    unsafe { libc::sigpending(&mut pending) == 0 && ENDING.iter().any(|&each| libc::sigismember(&pending, each) == 1) }
+}
+
+/// Whether a `SIGCONT` has come since the last call, or since [`take_over_signals`].
+pub fn take_continuation() -> bool {
+    // SAFETY: all zeros is a time of none, and the call only reads its arguments.
+    unsafe { libc::sigtimedwait(&signal_set(&[libc::SIGCONT]), null_mut(), &zeroed()) == libc::SIGCONT }
 }
 
 pub(super) fn lock_limit(pid: Pid) -> Option<u64> {

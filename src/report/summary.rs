@@ -46,6 +46,13 @@ pub fn staleness(sweep: &mut Sweep, stale: &[Task]) -> Result<String> {
     Ok(text)
 }
 
+pub fn stale_checkpoints(space: &Space, first: Task, all: usize) -> String {
+    let (checkpoints, label) = (count(all as u64, "checkpoint"), printable(&space.label(first)).to_string());
+    let which =
+        if all == 1 { format!("is stale, that of {label}") } else { format!("are stale, such as that of {label}") };
+    format!("{checkpoints} {which}: the command, its files or its environment changed since the save")
+}
+
 /// What earlier runs left on other hosts, if anything.
 pub fn outstanding(sweep: &mut Sweep) -> Result<Option<String>> {
     let left = sweep.outstanding()?;

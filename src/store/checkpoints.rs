@@ -14,6 +14,7 @@ use super::history::Attempt;
 use super::journal::{Location, Reader, Writer};
 use super::recipe::Recipe;
 use super::record::{Record, Start};
+use super::selection::Selection;
 use super::status::Status;
 use super::sweep::Sweep;
 use crate::facts::{AttemptId, Exit, Task, TaskId, Trace, Usage};
@@ -106,13 +107,37 @@ impl Attempt {
 }
 
 impl Sweep {
-    /// The one that the task would go on from: it is still there, and was made from what the task is made from now.
+    /// The one that the task would go on from. An edit since it was saved costs no work, but makes the result stale.
     pub fn checkpoint(&mut self, task: Task) -> Option<Checkpoint> {
-        let checkpoint = self.ledger.checkpoints.latest(self.space.bind(task).id())?.clone();
-        let Recipe { sources, .. } = checkpoint.recipe;
-        let is_current = self.survey().1.recipe_now(task).is_ok_and(|now| now.digest() == checkpoint.recipe.digest())
-            && self.ledger.file_sets(sources).all(|files| self.recipes.tracker.changed(files).is_empty());
-        (is_current && self.folder.checkpoint(checkpoint.work.attempt).is_dir()).then_some(checkpoint)
+        let mut checkpoint = self.ledger.checkpoints.latest(self.space.bind(task).id())?.clone();
+        checkpoint.is_unsure |= !self.is_made_as_now(task, &checkpoint);
+        self.is_there(&checkpoint).then_some(checkpoint)
+    }
+
+    fn is_made_as_now(&mut self, task: Task, Checkpoint { recipe, .. }: &Checkpoint) -> bool {
+        self.survey().1.recipe_now(task).is_ok_and(|now| now.digest() == recipe.digest())
+            && self.ledger.file_sets(recipe.sources).all(|files| self.recipes.tracker.changed(files).is_empty())
+    }
+
+    fn is_there(&self, checkpoint: &Checkpoint) -> bool {
+        self.folder.checkpoint(checkpoint.work.attempt).is_dir()
+    }
+
+    /// The tasks whose checkpoints are from before an edit. It is for the user to say whether those still serve.
+    pub fn stale_checkpoints(&mut self, selection: &Selection) -> Vec<Task> {
+        let mut all = self.checkpointed();
+        all.retain(|(task, checkpoint, location)| {
+            let is_wanted = selection.holds(*task) && self.status(*task) != Status::Done && self.is_there(checkpoint);
+            is_wanted && !self.is_undermined(*task, *location) && !self.is_made_as_now(*task, checkpoint)
+        });
+        all.into_iter().map(|(task, ..)| task).collect()
+    }
+
+    /// `--stale rerun`.
+    pub(super) fn drop_stale_checkpoints(&mut self, selection: &Selection, journal: &mut Writer) {
+        for task in self.stale_checkpoints(selection) {
+            self.record(&Record::Dropped(self.space.bind(task).id()), journal);
+        }
     }
 
     /// The attempts that this one went on from, oldest first.
@@ -152,23 +177,25 @@ impl Sweep {
     fn is_undermined(&self, task: Task, location: Location) -> bool {
         let is_newer = |needed| {
             let result = self.entry(needed).and_then(|entry| entry.result);
-            self.status(needed) != Status::Done || result.is_some_and(|accepted| accepted.winner > location)
+            // A stale one may yet be kept.
+            !matches!(self.status(needed), Status::Done | Status::Stale)
+                || result.is_some_and(|accepted| accepted.winner > location)
         };
         let mut links = self.space.needs_of(task);
         links.any(|(_, link, group)| link.sources(group).any(|index| is_newer(Task { step: link.from, index })))
     }
 
-    /// Drops the checkpoints of tasks that are done or have changed, as a run begins. Gives those that have changed.
+    /// Drops the checkpoints that are of no more use, as a run begins. Gives the tasks that lose work by that.
     pub fn sift_checkpoints(&mut self, journal: &mut Writer) -> Vec<Task> {
-        let mut changed = Vec::new();
+        let mut undermined = Vec::new();
         for (task, checkpoint, location) in self.checkpointed() {
-            let is_done = self.status(task) == Status::Done;
-            if is_done || self.is_undermined(task, location) || self.checkpoint(task).is_none() {
+            let is_spare = self.status(task) == Status::Done || !self.is_there(&checkpoint);
+            if is_spare || self.is_undermined(task, location) {
                 self.record(&Record::Dropped(checkpoint.id), journal);
-                changed.extend((!is_done && self.folder.checkpoint(checkpoint.work.attempt).exists()).then_some(task));
+                undermined.extend((!is_spare).then_some(task));
             }
         }
-        changed
+        undermined
     }
 
     /// `--stale keep`: lets checkpoints stand for the spec and the files as they are now.

@@ -134,9 +134,10 @@ impl Sweep {
         undone.filter_map(|(task, _)| Some((task, self.entry(task)?.result?))).collect()
     }
 
-    /// Makes these stale tasks pending, in this run and in later ones, until the next edit.
-    pub fn outdate(&mut self, stale: &[Task], journal: &mut Writer) -> Result<()> {
-        for &task in stale {
+    /// Makes the stale tasks pending, in this run and in later ones, until the next edit, and drops stale checkpoints.
+    pub fn outdate(&mut self, selection: &Selection, journal: &mut Writer) -> Result<()> {
+        self.drop_stale_checkpoints(selection, journal);
+        for task in self.stale(selection) {
             let recipe = self.survey().1.whole_recipe_now(task)?;
             self.record(&Record::Outdated { id: self.space.bind(task).id(), recipe }, journal);
             self.survey.set_status(task, Status::Pending);

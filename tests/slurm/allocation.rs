@@ -40,3 +40,17 @@ fn only_the_jobs_gpus_and_memory_are_used() {
     assert_eq!(gpus, ["n3 0\n", "n4 0\n"]);
     assert!(read(cluster.project.outside("stderr")).contains("the largest resource has 1.0 GiB"));
 }
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn a_program_that_answers_the_jobs_end_by_exiting_is_neither_done_nor_failed() {
+    let run = "trap 'exit {{code}}' TERM; echo >> $TRAIL; sleep 500 & wait";
+    let cluster = Cluster::new(&format!("parameters: {{i: 1..4, code: [0, 1]}}\nrun: {run}"));
+    for round in 1..=3 {
+        submit(&cluster, &["--exclusive"]);
+        cluster.await_trail(8 * round);
+        cluster.slurm("scancel", &[&cluster.jobs("R")[0]]);
+        cluster.await_only(&[]);
+        assert_eq!(cluster.project.column("task_status"), ["pending"; 8]);
+    }
+}

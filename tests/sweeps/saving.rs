@@ -100,13 +100,14 @@ fn a_second_ctrl_c_or_a_kill_does_not_wait_and_spoils_nothing() {
 }
 
 #[test]
-fn an_edit_drops_the_checkpoint_unless_it_is_kept() {
-    for (options, expected) in [(&[][..], "2"), (&["--stale", "keep"], "12")] {
+fn an_edit_drops_no_checkpoint_until_the_user_says_so() {
+    for (answer, expected) in [("rerun", "2"), ("keep", "12")] {
         let project = relay("");
         interrupt(&project);
         project.write("relay.sh", &format!("{SCRIPT}# edited"));
-        let (state, stderr) = finish(&project, options);
-        assert_eq!((state.as_str(), stderr.contains("starts afresh")), (expected, options.is_empty()), "{stderr}");
+        assert_mentions(&project.run(2, &[]), &["1 checkpoint is stale", "--stale keep"]);
+        assert_eq!(finish(&project, &["--stale", answer]).0, expected);
+        assert_eq!(project.column("task_status"), ["done"]);
     }
 }
 
@@ -120,6 +121,23 @@ fn clean_takes_only_the_checkpoints_of_removed_points_and_only_when_asked() {
     assert_eq!(checkpoints(&project), 2);
     assert_mentions(&project.call(&["clean", "s.yaml", "--yes", "--removed"]), &["1 checkpoint of points"]);
     assert_eq!((checkpoints(&project), finish(&project, &[]).0.as_str()), (1, "12"));
+}
+
+#[test]
+fn an_edit_during_a_run_costs_no_work_but_makes_the_result_stale() {
+    let project = relay("inputs: notes");
+    project.edit("grace: 50s", "grace: 50s, every: 0.3s");
+    project.write("notes", "old");
+    let run = under_way(&project, &[]);
+    until("it has gone on from a save", || project.trail().len() >= 2);
+    project.write("notes", "new");
+    until("the edit is seen", || read(project.outside("stderr")).contains("changed during the run"));
+    let before = project.trail().len();
+    until("it has gone on again", || project.trail().len() > before + 1);
+    project.write("finish", "");
+    run.status();
+    assert!(results(&project.rows(&[]), "state")[0].starts_with("12"));
+    assert_eq!(project.column("task_status"), ["stale"]);
 }
 
 #[test]
@@ -164,10 +182,18 @@ fn a_parameter_may_be_called_checkpoint_where_nothing_saves() {
 }
 
 #[test]
-fn files_that_will_not_reach_the_result_are_warned_of() {
-    let project = relay("");
-    project.write("../trail.then", "touch $2/early");
-    assert_mentions(&interrupt(&project), &["wrote to {{out}} before it saved", "unfinished/"]);
+fn what_each_attempt_wrote_to_out_reaches_the_result() {
+    let project = relay("outputs: frames/1");
+    let first = "test -z \"$(ls -A $2)\" || exit; mkdir $2/frames; n=$SWEEPSTAKE_ATTEMPT; echo $n > $2/frames/$n
+                 echo $n >> $2/log; seq $n > $2/all";
+    project.write("relay.sh", &format!("{first}{SCRIPT}"));
+    interrupt(&project);
+    interrupt(&project);
+    assert_mentions(&finish(&project, &[]).1, &["NAME.before-ATTEMPT"]);
+    let rows = project.rows(&[]);
+    let files = ["frames/1", "frames/2", "frames/3", "log.before-2", "log.before-3", "log", "all"];
+    assert_eq!(files.map(|name| results(&rows, name).concat()).concat(), "1\n2\n3\n".repeat(3));
+    assert_eq!(std::fs::read_dir(&rows[0]["task_out"]).unwrap().count(), 6);
 }
 
 #[test]
