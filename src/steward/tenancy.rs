@@ -9,7 +9,7 @@ use super::charges::{Charge, Fate};
 use super::clocks::now;
 use crate::facts::{AttemptId, Exit, Share};
 use crate::protocol::pack::{self, Stream};
-use crate::protocol::{Report, frame};
+use crate::protocol::{Report, Request, frame};
 use crate::resource::wire::{FromSteward, SILENCE};
 use crate::resource::{Grant, Papers, Ticket};
 
@@ -21,11 +21,14 @@ const SUSPENSE: f64 = 0.2;
 const OMEN: f64 = 2.0;
 /// Long enough for a file server to have shown the ticket.
 const TICKET_PATIENCE: Duration = Duration::from_secs(5);
+/// Seconds between looks at the ticket, while no engine is heard.
+const TICKET_GLANCES: f64 = 1.0;
 
 pub struct Tenancy {
     papers: Papers,
     pub share: Share,
     began: f64,
+    glanced_at: f64,
     pub continued_at: f64,
     pub is_evicted: bool,
     /// Each with the time until which it is held.
@@ -49,7 +52,15 @@ impl Tenancy {
         let grant = Grant::here();
         let mut share = grant.share(grant.cores, grant.gpus);
         share.cores = share.cores.min(ticket.most_cores.unwrap_or(u32::MAX));
-        Ok(Tenancy { papers, share, began, continued_at: f64::NEG_INFINITY, is_evicted: false, held: Vec::new() })
+        Ok(Tenancy {
+            papers,
+            share,
+            began,
+            glanced_at: began,
+            continued_at: f64::NEG_INFINITY,
+            is_evicted: false,
+            held: Vec::new(),
+        })
     }
 
     pub fn show_life(&self) -> io::Result<()> {
@@ -77,6 +88,14 @@ impl Tenancy {
         None
     }
 
+    fn is_revoked(&mut self, now: f64) -> bool {
+        if now - self.glanced_at < TICKET_GLANCES {
+            return false;
+        }
+        self.glanced_at = now;
+        self.papers.are_revoked()
+    }
+
     pub fn holds(&self, attempt: AttemptId) -> bool {
         self.held.iter().any(|(_, report)| report.attempt() == Some(attempt))
     }
@@ -100,13 +119,27 @@ impl Steward {
         let (Some(tenancy), now) = (&mut self.tenancy, now()) else { return };
         let cleared: Vec<_> = tenancy.held.extract_if(.., |(until, _)| *until <= now).collect();
         let (is_evicted, is_new) = (tenancy.is_evicted, self.depot.is_none() && now - tenancy.began < FIRST_PATIENCE);
+        let is_alone = self.session.is_none() || now - self.lease.heard_at > SILENCE;
+        let is_revoked = is_alone && tenancy.is_revoked(now);
         cleared.into_iter().for_each(|(_, report)| self.report(report));
-        if self.session.is_none() || now - self.lease.heard_at > SILENCE {
+        if is_revoked {
+            return self.stand_down();
+        }
+        if is_alone {
             self.bequeath();
         }
         if self.session.is_none() && self.charges.unended(|_| true).is_empty() {
             self.is_dismissed |= is_evicted || (!is_new && self.lease.is_abandoned(now, false));
         }
+    }
+
+    /// The sweep has given this job's tasks to others, as it does when Slurm has lost touch with the node.
+    fn stand_down(&mut self) {
+        for (&attempt, charge) in &mut self.charges.0 {
+            charge.fate = Fate::Disowned;
+            self.crew.send(charge.agent, &Request::Stop(attempt));
+        }
+        self.is_dismissed = true;
     }
 
     /// Writes the ends that no engine has acknowledged to the sweep folder, each as soon as it can, so that even the

@@ -6,13 +6,14 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::error::{At, Result, if_present};
 use super::folder::{Durability, Folder, RunId, replace};
+use crate::host::folders::look_afresh;
 
 const LETTER: &str = ".letter";
 const ANSWER: &str = ".answer";
@@ -60,8 +61,7 @@ impl Mailbox {
 
     /// Takes each letter that has come, and leaves its answer.
     pub fn serve(&self, mut answer: impl FnMut(Letter) -> Answer) {
-        // Opening a folder by its name is what makes an NFS client ask the server whether it has changed.
-        let _ = rustix::fs::open(&self.path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+        look_afresh(&self.path);
         let entries = Dir::read_from(&self.folder).into_iter().flatten().map_while(|entry| entry.ok());
         let ids = entries.filter_map(|entry| Some(entry.file_name().to_str().ok()?.strip_suffix(LETTER)?.to_owned()));
         for id in ids.collect::<Vec<_>>() {
@@ -118,8 +118,7 @@ impl Posted {
     }
 
     pub fn answer(&self) -> Option<Answer> {
-        // NFS remembers that a name was missing until its folder is opened again.
-        fs::read_dir(self.answer.parent().unwrap_or(Path::new("."))).ok()?;
+        look_afresh(self.answer.parent()?);
         let answer = serde_json::from_slice(&fs::read(&self.answer).ok()?).ok()?;
         let _ = fs::remove_file(&self.answer);
         Some(answer)

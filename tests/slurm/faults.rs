@@ -138,3 +138,26 @@ fn jobs_that_keep_failing_stop_being_submitted() {
     assert_mentions(&cluster.project.run(2, &[]), &["no more jobs", "/nowhere/sweepstake: not found"]);
     assert_eq!(cluster.jobs("all").len(), 3);
 }
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn a_job_that_slurm_has_written_off_ends_its_tasks_before_they_run_again() {
+    let run = r#"flock -n $TRAIL.lock sh -c 'echo began >> $TRAIL; until [ -e $TRAIL.gate ]; do sleep 0.05; done'"#;
+    let cluster = Cluster::new(&format!("{SHORT}retries: never\nrun: {run}"));
+    let run = cluster.project.start(&[]);
+    cluster.await_trail(1);
+    // The controller cannot tell a node whose `slurmd` has died to end the job.
+    let job = cluster.jobs("R").remove(0);
+    cluster.front("squeue", &format!(r#"$real "$@" | sed 's/^{job}|RUNNING/{job}|NODE_FAIL/'"#));
+    cluster.await_trail(2);
+    cluster.open_gate();
+    assert_eq!(run.status(), Some(0));
+}
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn a_site_that_hides_its_nodes_is_used_as_the_spec_says() {
+    let cluster = Cluster::new("resources: {hidden: {slurm: {time: 5m}}}\nrun: 'true'");
+    cluster.front("sinfo", "echo 'slurm_load_node: Access/permission denied' >&2; exit 1");
+    cluster.project.run(0, &[]);
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{sleep, sleep_until, timeout};
 
 use super::cluster::MOST_FAILURES;
 use super::pilot::{Ending, Pilot};
@@ -17,6 +17,8 @@ use crate::resource::{Arrival, Inbox, Tenure};
 
 /// The engine journals an end as soon as it hears of it, unless its disk has failed.
 const JOURNAL_PATIENCE: Duration = Duration::from_secs(10);
+/// Time for a job that Slurm has written off to miss its ticket, and end its attempts.
+const STANDING_DOWN: Duration = Duration::from_secs(6);
 
 pub struct Berth {
     pub(super) id: ResourceId,
@@ -109,6 +111,12 @@ impl Berth {
         let _ = timeout(JOURNAL_PATIENCE, journalled).await;
         if is_gone && is_settled && !pilot.link.flights.any_landed() {
             pilot.papers.discard();
+        }
+        // A node that has only lost its `slurmd`, or its way to the controller, runs on.
+        let may_run_on = pilot.cut_off > 0 && matches!(&ending, Ending::Gone(state) if state == "NODE_FAIL");
+        drop(pilot);
+        if may_run_on && self.settings.steps.iter().any(|step| !step.pure) {
+            sleep(STANDING_DOWN).await;
         }
         self.tell(Arrival::Vacated(verdict)).await;
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Allocation;
+use crate::host::folders::look_afresh;
 
 const FOLDER: &str = "slurm";
 
@@ -49,7 +50,18 @@ impl Papers {
         all.filter(|(_, ticket)| ticket.sweep == sweep).collect()
     }
 
+    /// To be called before looking for a file that another machine makes or removes.
+    pub(super) fn refresh(&self) {
+        look_afresh(&self.folder);
+    }
+
+    /// Whether the sweep has given the job up. A file server that fails proves nothing.
+    pub fn are_revoked(&self) -> bool {
+        self.read().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) && self.folder.is_dir()
+    }
+
     pub fn read(&self) -> io::Result<Ticket> {
+        self.refresh();
         Ok(serde_json::from_slice(&fs::read(self.ticket())?)?)
     }
 
@@ -74,7 +86,9 @@ impl Papers {
     pub(super) fn issue(&self, ticket: &Ticket) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let mut file = File::create(self.ticket())?;
-        file.write_all(&serde_json::to_vec(ticket)?)
+        file.write_all(&serde_json::to_vec(ticket)?)?;
+        // NFS reports a full quota only now.
+        file.sync_data()
     }
 
     pub(super) fn sbatch_options(&self) -> [String; 3] {
@@ -92,7 +106,7 @@ impl Papers {
         Some(super::text::last_lines(&String::from_utf8_lossy(&bytes)).unwrap_or_default())
     }
 
-    /// A job that starts without its ticket ends at once.
+    /// A job that finds itself without its ticket ends.
     pub(super) fn discard(&self) {
         ["json", "up", "left", "out"].into_iter().for_each(|extension| drop(fs::remove_file(self.file(extension))));
     }

@@ -14,8 +14,8 @@ use crate::resource::remote::Link;
 
 /// The first and the longest wait for a job to show in the queue after `sbatch` has failed, before trying again.
 const DOUBT: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(300));
-/// For how long a running job may be out of reach before it is cancelled: an idle one, and one that has attempts.
-const UNREACHED: (Duration, Duration) = (Duration::from_secs(60), Duration::from_secs(900));
+/// For how long an idle job may be out of reach before it is cancelled. One that has attempts finishes them by itself.
+const UNREACHED: Duration = Duration::from_secs(60);
 /// The user is told of a job that has been out of reach for this long.
 const WORRYING: Duration = Duration::from_secs(15);
 /// The shortest and longest pauses between looks for the job's sign of life.
@@ -109,6 +109,8 @@ impl Pilot {
                     match look {
                         Some(Ok(listing)) => self.consider(&listing, berth).await,
                         Some(Err(refusal)) => {
+                            // `srun` needs the controller too.
+                            self.excuse_silence();
                             berth.warn(format!("cannot see the queue, and will try again: {refusal}")).await;
                             if self.running.is_none() && self.link.flights.any_in_the_air() {
                                 berth.tell(Arrival::Silent(refusal.to_string())).await;
@@ -119,6 +121,7 @@ impl Pilot {
                     }
                 }
                 () = sleep_until(glance_at.into()), if is_waiting => {
+                    self.papers.refresh();
                     self.has_shown_life = self.papers.sign_of_life().exists();
                     if self.has_shown_life {
                         berth.cluster.look(Urgency::Now);
@@ -162,6 +165,10 @@ impl Pilot {
             let _ = berth.cluster.cancel_ids(doubles).await;
         }
         self.id = Some(job.id.clone());
+        if self.given_up.is_some() && job.phase > Phase::Ending {
+            // The controller may have been down at the first try.
+            let _ = berth.cluster.cancel_ids(vec![job.id.clone()]).await;
+        }
         match job.phase {
             Phase::Over => return self.collect(Some(job), true),
             Phase::Ending => return self.collect(Some(job), false),
@@ -172,10 +179,14 @@ impl Pilot {
                 self.give_up(Some("Slurm put it back in the queue".into()), berth).await;
             }
             Phase::Waiting => berth.tell(Arrival::Queued { job: self.id.clone(), allocation: self.allocation }).await,
-            Phase::Suspended => self.unreached.iter_mut().for_each(|(since, _)| *since = Instant::now()),
+            Phase::Suspended => self.excuse_silence(),
             Phase::Running => self.attend(job, berth).await,
         }
         Ok(())
+    }
+
+    fn excuse_silence(&mut self) {
+        self.unreached.iter_mut().for_each(|(since, _)| *since = Instant::now());
     }
 
     async fn attend(&mut self, job: &Job, berth: &Berth) {
@@ -195,6 +206,7 @@ impl Pilot {
 
     /// Takes what the job has left. While it is being ended, an attempt that it has not accounted for may be running.
     fn collect(&mut self, job: Option<&Job>, is_over: bool) -> Result<(), Ending> {
+        self.papers.refresh();
         self.link.inherit(&self.papers.bequest());
         let is_accounted_for = self.has_served && !self.link.flights.any_in_the_air();
         if !is_over && !is_accounted_for {
@@ -246,17 +258,14 @@ impl Pilot {
             return Err(Ending::Dismissed);
         }
         match self.unreached.as_ref().filter(|_| self.running.is_some()) {
-            Some((since, why)) if since.elapsed() > if is_busy { UNREACHED.1 } else { UNREACHED.0 } => {
-                let why = format!("it cannot be reached with srun: {why}");
-                if !is_busy {
-                    return Err(Ending::Hopeless(why));
-                }
-                self.give_up(Some(why), berth).await;
+            Some((since, why)) if !is_busy && since.elapsed() > UNREACHED => {
+                return Err(Ending::Hopeless(format!("it cannot be reached with srun: {why}")));
             }
             _ if berth.is_released => self.give_up(None, berth).await,
             Some((since, why)) if since.elapsed() > WORRYING && !std::mem::replace(&mut self.has_warned, true) => {
                 let job = self.id.as_deref().unwrap_or_default();
-                berth.warn(format!("job {job} is out of reach, though Slurm has not ended it: {why}")).await;
+                let outlook = if is_busy { "; its tasks are left to finish, unless you `scancel` it" } else { "" };
+                berth.warn(format!("job {job} is out of reach, though Slurm has not ended it: {why}{outlook}")).await;
             }
             _ => {}
         }

@@ -100,7 +100,11 @@ impl Queue {
     /// Asks Slurm what the partition has. An error says why its jobs could never run.
     pub fn find(pool: &PoolSpec, spec: &SlurmSpec, want_gpus: bool, purpose: Purpose) -> Result<Queue, String> {
         let mut queue = Queue::assumed(pool, spec, want_gpus);
-        let listing = command::ask(&Nodes::QUERY, "").map_err(|refusal| match refusal {
+        let listing = command::ask(&Nodes::QUERY, "").or_else(|refusal| match &refusal {
+            Refusal::Said(words) if words.contains("permission denied") => Ok(String::new()),
+            _ => Err(refusal),
+        });
+        let listing = listing.map_err(|refusal| match refusal {
             Refusal::Missing(_) => command::ask(&["sbatch", "--version"], "").err().unwrap_or(refusal).to_string(),
             said => said.to_string(),
         });
@@ -115,6 +119,11 @@ impl Queue {
     /// What the spec leaves open is what most of the partition's fitting nodes have.
     fn fit(&mut self, listing: &str, takes_any_gpus: bool) -> Result<(), String> {
         let all: Vec<Nodes> = listing.lines().filter_map(Nodes::read).collect();
+        // With `PrivateData`, a site shows no nodes. The spec's figures then stand, if `sbatch` accepts them.
+        if all.is_empty() {
+            self.sizes_memory &= self.memory.is_some();
+            return Ok(());
+        }
         let is_ours =
             |nodes: &&Nodes| nodes.partition == self.partition || (self.partition.is_empty() && nodes.is_default);
         let ours: Vec<&Nodes> = all.iter().filter(is_ours).collect();

@@ -28,12 +28,12 @@ impl Queue {
         let Allocation { share, seconds } = self.request(allocation);
         let minutes = (seconds / 60.0) as u64;
         let mut options = vec![
-            format!("--partition={}", self.partition),
             format!("--time={}:{:02}:00", minutes / 60, minutes % 60),
             "--nodes=1".into(),
             "--ntasks=1".into(),
             format!("--cpus-per-task={}", share.cores),
         ];
+        options.splice(..0, (!self.partition.is_empty()).then(|| format!("--partition={}", self.partition)));
         options.extend((share.memory > 0).then(|| format!("--mem={}M", share.memory.div_ceil(1 << 20))));
         let asks_gpus = self.sizes_gpus && share.gpus > 0;
         // A second `--gres` would replace the first.
