@@ -11,10 +11,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use sweepstake::engine::begin;
 use sweepstake::facts::*;
-use sweepstake::resource::{Pool, unix_now};
+use sweepstake::resource::Pool;
 use sweepstake::space::Space;
 use sweepstake::spec::{Outside, Overrides, Source, Spec};
 use sweepstake::store::{End, Folder, Options, Record, Recorded, Start, Sweep};
+
+use sweepstake::host::clock::unix_now;
 
 const ROUNDS: usize = 3;
 const RESOURCES: u32 = 4;

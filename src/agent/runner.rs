@@ -3,7 +3,6 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::alarm::now;
 use super::attempt::{Attempt, Root};
@@ -12,6 +11,7 @@ use super::ending::{self, Finished};
 use super::queue::{Slot, Vacancy};
 use super::{Agent, checkpoint, folder, lock, start_thread, watcher};
 use crate::facts::{Exit, Trace, Usage};
+use crate::host::clock::unix_now;
 use crate::host::process::IoCounter;
 use crate::host::sys;
 use crate::protocol::Report;
@@ -54,7 +54,7 @@ impl Runner {
 
     fn run(&mut self, attempt: Arc<Attempt>, slot: Slot) {
         let (agent, id) = (self.agent, attempt.launch.attempt);
-        let at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let at = unix_now();
         agent.outbox.post(&Report::Started { attempt: id, at, log_start: agent.capture.end() });
         match self.start(&attempt, &slot) {
             Ok(root) => {

@@ -11,6 +11,7 @@ use super::guard::Guard;
 use super::tree::Precision;
 use super::{Agent, lock};
 use crate::facts::{AttemptId, Exit};
+use crate::host::clock::thread_cpu_seconds;
 use crate::protocol::Report;
 
 /// An attempt that ends sooner than this is never looked at. All times here are in seconds.
@@ -122,11 +123,6 @@ fn report(agent: &Agent, attempt: &Attempt) {
     let transcript = lock(&root.channel.transcript);
     let sample = tree.sample(now() - root.started, transcript.bytes, transcript.progress.share);
     agent.outbox.post(&Report::Sampled { attempt: attempt.launch.attempt, sample });
-}
-
-fn thread_cpu_seconds() -> f64 {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
 #[cfg(test)]

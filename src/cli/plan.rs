@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -10,11 +9,12 @@ use super::pools::pools_to_run;
 use super::target::{Choices, Loaded, StepKeys, Target};
 use crate::engine::Briefing;
 use crate::facts::{Demand, Share, Task};
+use crate::host::clock::unix_now;
 use crate::report::console::say;
 use crate::report::grid::grid;
 use crate::report::{plan, summary, words};
 use crate::scheduler::Failure;
-use crate::store::{Counts, Selection, Status, Sweep, unix_seconds};
+use crate::store::{Counts, Selection, Status, Sweep};
 
 const COMMANDS_SHOWN: usize = 3;
 
@@ -113,7 +113,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
     let mut briefing = Briefing::new(sweep, pools, selection)?;
     let forecast = briefing.forecast();
     match forecast {
-        Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_seconds(SystemTime::now())))?,
+        Some(span) => writeln!(out, "predicted time: {}", words::time_left(span, unix_now()))?,
         None => writeln!(out, "predicted time: unknown until this program has run, or the spec gives an `estimate`")?,
     }
     if let Some(prospect) = briefing.prospect() {

@@ -10,11 +10,12 @@ use super::pools::specs;
 use super::target::Target;
 use crate::engine::Queues;
 use crate::facts::{Allocation, Wait};
+use crate::host::clock::unix_now;
 use crate::knowledge::{Knowledge, Tally};
 use crate::report::console::say;
 use crate::report::grid::grid;
 use crate::report::words::{bytes, count, duration, printable};
-use crate::resource::{self, Pool, Purpose, Sighting, Slot, Survey, unix_now};
+use crate::resource::{self, Pool, Purpose, Sighting, Slot, Survey};
 use crate::spec::{PoolSpec, Source, load_resources};
 
 /// Contact each resource, and list what it has and how it has done. Exits 1 if a host cannot be reached.

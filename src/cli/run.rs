@@ -10,11 +10,12 @@ use super::target::{Choices, Loaded, StepKeys, Target};
 use super::vacancy::wait_until_free;
 use super::{REFUSED, SOME_FAILED, detach, on_finish};
 use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};
+use crate::host::clock::unix_now;
 use crate::host::limits;
 use crate::report::console::{Console, say};
 use crate::report::words::count;
 use crate::report::{policy, summary};
-use crate::resource::{Pool, unix_now};
+use crate::resource::Pool;
 use crate::store::{self, Counts, Recorded, Selection, Status, Sweep};
 
 #[derive(clap::Args)]

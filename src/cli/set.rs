@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 
 use super::post;
 use super::target::Target;
+use crate::host::clock::unix_now;
 use crate::report::console::say;
 use crate::report::policy;
-use crate::resource::unix_now;
 use crate::spec::Change;
 use crate::store::Letter;
 

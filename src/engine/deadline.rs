@@ -2,7 +2,7 @@
 
 use super::briefing::Briefing;
 use super::driver::Engine;
-use crate::resource::unix_now;
+use crate::host::clock::unix_now;
 use crate::scheduler::Event;
 use crate::store::Prospect;
 

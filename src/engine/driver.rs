@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -19,12 +19,13 @@ use super::news::News;
 use super::signals;
 use super::switchboard::{Call, Switchboard};
 use crate::facts::{AttemptId, ResourceId, Task};
+use crate::host::clock::unix_now;
 use crate::protocol::Request;
-use crate::resource::{Arrival, Inbox, unix_now};
+use crate::resource::{Arrival, Inbox};
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
 use crate::space::Reference;
 use crate::spec::Policy;
-use crate::store::{At, Claim, Counts, Error, Mailbox, Record, Result, RunId, Seal, Tally, Writer, unix_seconds};
+use crate::store::{At, Claim, Counts, Error, Mailbox, Record, Result, RunId, Seal, Tally, Writer};
 
 /// A run that is about to begin.
 pub struct Run {
@@ -269,7 +270,7 @@ impl Engine {
         }
         self.look_at_files();
         let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
-        let at = unix_seconds(SystemTime::now());
+        let at = unix_now();
         let margin = self.due.map(|due| due - at);
         self.record(None, &Record::Closed { at, seconds_saved_by_replicas: gains.saved_seconds });
 

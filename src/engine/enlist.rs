@@ -7,7 +7,8 @@ use super::links::Link;
 use super::opening::layout;
 use super::pilots::resource_plan;
 use crate::facts::ResourceId;
-use crate::resource::{Pool, unix_now};
+use crate::host::clock::unix_now;
+use crate::resource::Pool;
 use crate::scheduler::Event;
 use crate::store::{Record, Result};
 

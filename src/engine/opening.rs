@@ -1,9 +1,8 @@
 //! How a run begins: its claim, and the first record of its journal.
 
-use std::time::SystemTime;
-
+use crate::host::clock::unix_now;
 use crate::resource::Pool;
-use crate::store::{Claim, Machine, Opening, Record, ResourceLayout, Result, StepLayout, Sweep, Writer, unix_seconds};
+use crate::store::{Claim, Machine, Opening, Record, ResourceLayout, Result, StepLayout, Sweep, Writer};
 
 /// Claims the sweep, and finishes what a killed run left half done. The record is the one that opens the journal.
 pub fn begin(sweep: &mut Sweep, pools: &[Pool]) -> Result<(Claim, Writer, Record)> {
@@ -22,7 +21,7 @@ fn opening(sweep: &Sweep, pools: &[Pool]) -> Record {
         metrics: step.metrics.clone(),
     });
     Record::Opened(Opening {
-        at: unix_seconds(SystemTime::now()),
+        at: unix_now(),
         follows: sweep.ledger.end(),
         release: env!("CARGO_PKG_VERSION").into(),
         boot: Machine::here().boot,

@@ -1,9 +1,6 @@
 //! Carries out the scheduler's orders.
 
-use std::time::SystemTime;
-
 use compact_str::CompactString;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::driver::{Chore, Engine};
 use super::edits::Winner;
@@ -12,10 +9,11 @@ use super::keeper::Job;
 use super::links::Link;
 use super::news::News;
 use crate::facts::{AttemptId, Choice, Exit, Kind, Outcome, ResourceId, Task};
+use crate::host::clock::{thread_cpu_seconds, unix_now};
 use crate::protocol::Request;
 use crate::resource::Freight;
 use crate::scheduler::{Failure, FitJob, Notice, Order};
-use crate::store::{End, Recipe, Record, Start, unix_seconds};
+use crate::store::{End, Recipe, Record, Start};
 
 /// Past this many kinds of failure, the closing summary has to do.
 const MOST_FAILURES_SHOWN: usize = 5;
@@ -66,7 +64,7 @@ impl Engine {
             }
             Order::Fail(task, failure) => self.give_up(task, &failure),
             Order::Note(task, remark) => {
-                let (id, at) = (self.tasks.sweep.space.bind(task).id(), unix_seconds(SystemTime::now()));
+                let (id, at) = (self.tasks.sweep.space.bind(task).id(), unix_now());
                 self.record(None, &Record::Noted { id, at, remark });
             }
             Order::Prefetch { task, resource } => {
@@ -244,12 +242,8 @@ impl Engine {
     fn fit(&self, job: FitJob) {
         let chores = self.chores.clone();
         tokio::task::spawn_blocking(move || {
-            let cpu_seconds = || {
-                let time = clock_gettime(ClockId::ThreadCPUTime);
-                time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-            };
-            let (before, fitted) = (cpu_seconds(), job.run());
-            let _ = chores.send(Chore::Fitted(fitted, cpu_seconds() - before));
+            let (before, fitted) = (thread_cpu_seconds(), job.run());
+            let _ = chores.send(Chore::Fitted(fitted, thread_cpu_seconds() - before));
         });
     }
 
@@ -282,7 +276,7 @@ impl Engine {
     }
 
     pub(super) fn record_state(&mut self, resource: ResourceId) {
-        let (at, state) = (unix_seconds(SystemTime::now()), self.state_of(resource));
+        let (at, state) = (unix_now(), self.state_of(resource));
         self.record(None, &Record::Resource { resource, at, state });
     }
 

@@ -8,8 +8,9 @@ use super::driver::Engine;
 use super::news::News;
 use super::waits::Waits;
 use crate::facts::{Allocation, ResourceId, Wait};
+use crate::host::clock::unix_now;
 use crate::report::words::{count, printable};
-use crate::resource::{Cluster, Inbox, Listing, Papers, Pool, Queue, Ticket, unix_now};
+use crate::resource::{Cluster, Inbox, Listing, Papers, Pool, Queue, Ticket};
 use crate::scheduler::{Event, PilotPlan, ResourcePlan};
 use crate::store::Folder;
 

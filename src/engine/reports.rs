@@ -1,20 +1,19 @@
 //! What agents and other threads report, passed on to the scheduler as events.
 
-use std::time::SystemTime;
-
 use super::driver::{Chore, Engine, Halt};
 use super::news::News;
 use crate::facts::{AttemptId, Exit, Outcome, Task};
+use crate::host::clock::unix_now;
 use crate::protocol::Report;
 use crate::scheduler::Event;
-use crate::store::{End, Record, complaint, unix_seconds};
+use crate::store::{End, Record, complaint};
 
 /// A step of no more tasks than this may be a build, which makes programs or inputs for the steps after it.
 const LARGEST_BUILD: u32 = 64;
 
 impl Engine {
     pub(super) fn take_reports(&mut self, reports: Vec<Report>) {
-        let (now, unix_now) = (self.now(), unix_seconds(SystemTime::now()));
+        let (now, unix_now) = (self.now(), unix_now());
         reports.into_iter().for_each(|report| self.take(report, now, unix_now));
     }
 
@@ -59,7 +58,7 @@ impl Engine {
     pub(super) fn end(&mut self, attempt: AttemptId, mut end: End, stderr_tail: String) {
         let now = self.now();
         if self.flights.get(&attempt).is_some_and(|flight| flight.started.is_none()) {
-            self.start(attempt, now, unix_seconds(SystemTime::now()), end.log.start);
+            self.start(attempt, now, unix_now(), end.log.start);
         }
         if self.flights.get(&attempt).is_some_and(|flight| flight.is_obsolete) {
             end.exit = Exit::LinkLost;

@@ -1,7 +1,6 @@
 //! The engine's periodic look around at the sweep's progress.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,8 +9,9 @@ use super::driver::Engine;
 use super::keeper::Job;
 use super::news::News;
 use crate::facts::{ResourceId, Task};
+use crate::host::clock::unix_now;
 use crate::scheduler::ResourceState;
-use crate::store::{Counts, ResourceStanding, RunningAttempt, Standing, Status, unix_seconds};
+use crate::store::{Counts, ResourceStanding, RunningAttempt, Standing, Status};
 
 const MOST_ATTEMPTS_SHOWN: usize = 200;
 
@@ -103,7 +103,7 @@ impl Engine {
         let forecast = self.scheduler.forecast(now, &mut self.tasks);
         Standing {
             run: self.run,
-            at: unix_seconds(SystemTime::now()),
+            at: unix_now(),
             steps: space.steps().iter().map(|step| step.name.clone()).zip(self.step_counts()).collect(),
             replicas: self.tally.replicas.launched,
             forecast,

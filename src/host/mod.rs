@@ -1,5 +1,6 @@
 //! What Linux tells of this machine and its processes, and the calls that start and reap them.
 
+pub mod clock;
 pub mod folders;
 pub mod handlers;
 pub mod limits;

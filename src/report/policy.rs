@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::words::{duration, moment, printable};
-use crate::resource::unix_now;
+use crate::host::clock::unix_now;
 use crate::spec::Policy;
 use crate::store::Prospect;
 

@@ -22,10 +22,6 @@ pub use survey::{Sighting, Survey};
 
 pub use crate::staging::Freight;
 
-pub fn unix_now() -> f64 {
-    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
-}
-
 /// This very program.
 pub fn own_program() -> PathBuf {
     // The second path works even after an upgrade has replaced the file, but `ps` shows it as "exe".

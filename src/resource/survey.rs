@@ -8,6 +8,7 @@ use std::{env, fs};
 use serde::{Deserialize, Serialize};
 
 use super::gpus;
+use crate::host::clock::unix_now;
 use crate::host::{limits, load};
 use crate::spec::Route;
 
@@ -62,7 +63,7 @@ impl Sighting {
     /// A sighting that is lost or torn costs only a worse first guess, so failure is not reported.
     pub(super) fn note(route: &Route, mut survey: Survey) -> Sighting {
         survey.gpus = survey.gpus.or_else(|| Sighting::last(route)?.survey.gpus);
-        let sighting = Sighting { at: super::unix_now(), survey };
+        let sighting = Sighting { at: unix_now(), survey };
         if let (Some(path), Ok(json)) = (file_of(route), serde_json::to_vec(&sighting)) {
             let _ = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, json));
         }

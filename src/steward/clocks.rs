@@ -1,6 +1,8 @@
 //! The steward's sense of time: the lease, how long to wait for an engine, and the load of other people's work.
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
+
+use crate::host::clock;
 
 /// Results, and attempts of pure steps, are kept for this many leases.
 const LEASES_KEPT: f64 = 300.0;
@@ -9,8 +11,7 @@ const IDLE_PATIENCE: f64 = 30.0;
 
 /// In seconds. It goes on while the machine is suspended, as the engine's lease does.
 pub fn now() -> f64 {
-    let time = clock_gettime(ClockId::Boottime);
-    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    clock::read(ClockId::Boottime)
 }
 
 pub struct Lease {

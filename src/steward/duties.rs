@@ -6,10 +6,11 @@ use super::door::Caller;
 use super::session::Session;
 use super::{Steward, TICK};
 use crate::facts::{AttemptId, ResourceId};
+use crate::host::clock::unix_now;
 use crate::host::load;
 use crate::protocol::{Launch, Report, Request, Settings};
+use crate::resource::Arrival;
 use crate::resource::wire::{FromSteward, HOPELESS, SILENCE, ToSteward};
-use crate::resource::{Arrival, unix_now};
 use crate::staging::Depot;
 
 impl Steward {

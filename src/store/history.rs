@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use super::checkpoints::Earlier;
 use super::folder::{Folder, RunId};
@@ -11,6 +11,7 @@ use super::record::{End, Opening, Start};
 use super::results::ResultName;
 use super::sweep::Sweep;
 use crate::facts::{Outcome, Task};
+use crate::host::clock::unix_seconds;
 use crate::protocol::pack::{self, Stream};
 
 /// An attempt as the journal has it. One with no end is running, or was cut off with its run.
@@ -22,10 +23,6 @@ pub struct Attempt {
     pub earlier: Option<Earlier>,
     pub start: Start,
     pub end: Option<End>,
-}
-
-pub fn unix_seconds(time: SystemTime) -> f64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 impl Attempt {

@@ -37,7 +37,7 @@ pub use checkpoints::{Checkpoint, Earlier};
 pub use clean::{Cleaning, Heap};
 pub use error::{At, Error, Result, if_present};
 pub use folder::{Folder, RunId};
-pub use history::{Attempt, unix_seconds};
+pub use history::Attempt;
 pub use journal::{Location, Reader, Writer};
 pub use ledger::{Entry, Ledger};
 pub use mailbox::{Answer, Letter, Mailbox, Posted};

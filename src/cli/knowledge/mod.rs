@@ -8,11 +8,12 @@ use std::io::{self, BufWriter};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use crate::cli::guarded_csv::GuardedCsv;
+use crate::host::clock::unix_now;
 use crate::knowledge::{self, Contents, Database, Found, Knowledge, Log, Session};
 use crate::report::console::say;
 use crate::report::words;
@@ -144,7 +145,7 @@ fn forget(base: &Knowledge, conditions: &Forget) -> Result<()> {
     if program.is_some() || cluster.is_some() {
         read(base, &Only { program: program.clone(), cluster: cluster.clone() })?;
     }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let now = unix_now();
     let is_old = |time: f64| older_than.is_none_or(|age| now - time > age.as_secs_f64());
     let mut forgotten = Vec::new();
     if cluster.is_none() {

@@ -18,14 +18,13 @@ mod speculation;
 mod table;
 mod timeline;
 
-use std::time::SystemTime;
-
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::chronicle::Chronicle;
 use self::parts::text;
 use super::words::zoned_moment;
-use crate::store::{Result, Status, Sweep, unix_seconds};
+use crate::host::clock::unix_now;
+use crate::store::{Result, Status, Sweep};
 
 /// Whatever text the page holds, it can fetch nothing and send nothing.
 const POLICY: &str =
@@ -66,7 +65,7 @@ pub fn page(sweep: &Sweep, name: &str) -> Result<String> {
                 (overview::header(sweep, name, &stats, &chronicle))
                 nav { @for (id, title, _) in sections() { a href={ "#" (id) } { (title) } } }
                 main { @for (id, title, body) in sections() { section id=(id) { h2 { (title) } (body) } } }
-                footer { "Made by Sweepstake " (env!("CARGO_PKG_VERSION")) " at " (zoned_moment(unix_seconds(SystemTime::now()))) "." }
+                footer { "Made by Sweepstake " (env!("CARGO_PKG_VERSION")) " at " (zoned_moment(unix_now())) "." }
                 script type="module" { (PreEscaped(include_str!("page.js"))) }
             }
         }

@@ -6,8 +6,6 @@ mod measures;
 mod occupancy;
 mod text;
 
-use std::time::SystemTime;
-
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,7 +16,8 @@ pub use measures::Measure;
 pub use occupancy::Occupancy;
 
 use crate::facts::{Outcome, Span};
-use crate::store::{Counts, Reader, Record, Result, RunId, Status, Sweep, Tally, unix_seconds};
+use crate::host::clock::unix_now;
+use crate::store::{Counts, Reader, Record, Result, RunId, Status, Sweep, Tally};
 
 pub struct Stats {
     pub counts: Counts,
@@ -144,7 +143,7 @@ impl Stats {
             occupancy.add(record);
             watch(location.run(), record, &tally);
         })?;
-        let now = sweep.ledger.live().map(|_| unix_seconds(SystemTime::now()));
+        let now = sweep.ledger.live().map(|_| unix_now());
         now.inspect(|&now| tally.reach(now));
         let (utilisation, resource_utilisation) = occupancy.finish(now);
         let counts = sweep.counts();

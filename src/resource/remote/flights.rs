@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 
 use crate::facts::AttemptId;
+use crate::host::clock::unix_now;
 use crate::protocol::Report;
 use crate::protocol::pack::{self, Stream};
-use crate::resource::unix_now;
 
 pub struct Flights {
     /// From leaving for the host until being returned or acknowledged.

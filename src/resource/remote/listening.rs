@@ -6,10 +6,11 @@ use std::time::Instant;
 use super::line::Event;
 use super::link::{Link, Stage, Standing, lease_with_margin};
 use crate::facts::{AttemptId, Share};
+use crate::host::clock::unix_now;
 use crate::protocol::pack::Stream;
 use crate::protocol::{Report, Request, Settings};
 use crate::resource::wire::{FromSteward, Hello, ToSteward};
-use crate::resource::{Arrival, Reach, Sighting, Site, unix_now};
+use crate::resource::{Arrival, Reach, Sighting, Site};
 use crate::staging::mirrored;
 
 /// A smaller change of load, in cores, is not worth telling.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::{self, Sender};
-use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -11,6 +10,7 @@ use super::clerk::{self, Errand, News, Post};
 use super::departures::Departures;
 use super::{Home, Out};
 use crate::facts::{AttemptId, Exit};
+use crate::host::clock::unix_now;
 use crate::protocol::{Launch, Report, Request};
 use crate::staging::Freight;
 use crate::staging::message::{Claim, ToEngine, ToHost};
@@ -232,7 +232,7 @@ impl Shipper {
     }
 
     fn refuse(&mut self, attempt: AttemptId, why: &str) {
-        let at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let at = unix_now();
         let (usage, trace, metrics, stderr_tail) = Default::default();
         let exit = Exit::NotStarted(why.to_owned());
         let ended = Report::Ended { attempt, exit, usage, trace, metrics, log: 0..0, stderr_tail };

@@ -3,13 +3,12 @@
 mod tree;
 
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
 use super::error::{Error, Result};
 use super::folder::names_in;
-use super::history::unix_seconds;
 use super::journal::Reader;
 use super::ledger::Accepted;
 use super::owner::{Claim, Machine, RENEW_EVERY};
@@ -20,6 +19,7 @@ use super::selection::Selection;
 use super::status::{Counts, Status};
 use super::sweep::Sweep;
 use crate::facts::{AttemptId, Outcome, Task, TaskId};
+use crate::host::clock::unix_now;
 
 /// One kind of thing to take.
 #[derive(Default)]
@@ -205,7 +205,7 @@ impl Cleaning {
     pub fn carry_out(&self, sweep: &Sweep) -> Result<Vec<Error>> {
         let (claim, mut journal) = Claim::after(&sweep.folder, sweep.ledger.end().0)?;
         journal.append(&Record::Opened(Opening {
-            at: unix_seconds(SystemTime::now()),
+            at: unix_now(),
             release: env!("CARGO_PKG_VERSION").into(),
             boot: Machine::here().boot,
             follows: sweep.ledger.end(),
