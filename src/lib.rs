@@ -19,3 +19,4 @@ pub mod spec;
 pub mod staging;
 pub mod steward;
 pub mod store;
+pub mod words;

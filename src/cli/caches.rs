@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 use super::pools::specs;
 use super::target::Loaded;
 use crate::report::console::say;
-use crate::report::words::{bytes, count, printable};
 use crate::resource::{self, Unreachable};
 use crate::spec::RemoteSpec;
 use crate::store::Sweep;
+use crate::words::{bytes, count, printable};
 
 #[derive(Default)]
 pub struct Caches {

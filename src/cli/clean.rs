@@ -12,8 +12,8 @@ use super::target::Target;
 use super::vacancy::wait_until_free;
 use crate::report::console::say;
 use crate::report::summary;
-use crate::report::words::{self, bytes, count};
 use crate::store::{self, Cleaning, Heap, Sweep};
+use crate::words::{self, bytes, count};
 
 /// Before the question, so many of the largest folders of each kind are named.
 const MOST_NAMED: usize = 5;

@@ -10,8 +10,8 @@ use clap::ValueEnum;
 use super::stale::Stale;
 use super::target::Loaded;
 use crate::report::console::say;
-use crate::report::words;
 use crate::store::Tenancy;
+use crate::words;
 
 /// Returns once the run holds the sweep, or has ended. `answer` is what the user said when asked.
 pub fn go_on_in_background(loaded: &Loaded, answer: Option<Stale>) -> Result<ExitCode> {

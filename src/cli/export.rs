@@ -13,8 +13,8 @@ use super::target::Target;
 use crate::report::console::say;
 use crate::report::export::sqlite::{self, Naming};
 use crate::report::export::{jsonl, parquet};
-use crate::report::words::{count, printable};
 use crate::store::{AttemptTable, Counts, Status, Table, TaskTable};
+use crate::words::{count, printable};
 
 /// Write one tidy table of parameters, metrics, time and memory.
 #[derive(clap::Args)]

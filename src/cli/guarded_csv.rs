@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use crate::report::cell;
 use crate::report::console::say;
-use crate::report::{cell, words};
+use crate::words;
 
 pub struct GuardedCsv {
     writer: csv::Writer<Box<dyn Write>>,

@@ -12,8 +12,8 @@ use super::target::Target;
 use crate::facts::{AttemptId, Task};
 use crate::protocol::pack::Stream;
 use crate::report::console::say;
-use crate::report::words::printable;
 use crate::store::{Attempt, Record, Selection, Sweep, Tenancy};
+use crate::words::printable;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 

@@ -12,8 +12,8 @@ use tokio::process::Command;
 use super::target::Loaded;
 use crate::engine::{Conclusion, Halt, interruptions};
 use crate::report::console::say;
-use crate::report::words::duration;
 use crate::store::Status;
+use crate::words::duration;
 
 const LONGEST: Duration = Duration::from_secs(300);
 

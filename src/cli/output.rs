@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::target::Loaded;
-use crate::report::words;
 use crate::store::Sweep;
+use crate::words;
 
 /// Writes to the file, or to stdout where there is none.
 pub(super) fn write<T>(path: Option<&Path>, fill: impl FnOnce(Box<dyn Write + Send>) -> Result<T>) -> Result<T> {

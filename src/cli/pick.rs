@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 
 use crate::facts::{StepId, Task};
-use crate::report::words::some_of;
 use crate::space::Space;
 use crate::store::{Selection, Status, Sweep};
+use crate::words::some_of;
 
 #[derive(clap::Args)]
 pub struct Pick {

@@ -11,10 +11,11 @@ use crate::engine::Briefing;
 use crate::facts::{Demand, Share, Task};
 use crate::host::clock::unix_now;
 use crate::report::console::say;
-use crate::report::grid::grid;
-use crate::report::{plan, summary, words};
+use crate::report::{plan, summary};
 use crate::scheduler::Failure;
 use crate::store::{Counts, Selection, Status, Sweep};
+use crate::words;
+use crate::words::grid::grid;
 
 const COMMANDS_SHOWN: usize = 3;
 

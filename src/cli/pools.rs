@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::target::Loaded;
-use crate::report::words::some_of;
 use crate::resource::{self, Pool, Purpose};
 use crate::spec::{PoolSpec, Source, load_resources};
+use crate::words::some_of;
 
 /// For a command that runs nothing.
 pub fn pools(loaded: &Loaded) -> Result<Vec<Pool>> {

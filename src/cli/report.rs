@@ -10,7 +10,7 @@ use super::output;
 use super::target::Target;
 use crate::report::console::say;
 use crate::report::page::page;
-use crate::report::words;
+use crate::words;
 
 /// Write one HTML page of results, timeline and failures, which needs no network.
 #[derive(clap::Args)]

@@ -13,10 +13,10 @@ use crate::facts::{Allocation, Wait};
 use crate::host::clock::unix_now;
 use crate::knowledge::{Knowledge, Tally};
 use crate::report::console::say;
-use crate::report::grid::grid;
-use crate::report::words::{bytes, count, duration, printable};
 use crate::resource::{self, Pool, Purpose, Sighting, Slot, Survey};
 use crate::spec::{PoolSpec, Source, load_resources};
+use crate::words::grid::grid;
+use crate::words::{bytes, count, duration, printable};
 
 /// Contact each resource, and list what it has and how it has done. Exits 1 if a host cannot be reached.
 #[derive(clap::Args)]

@@ -13,10 +13,11 @@ use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};
 use crate::host::clock::unix_now;
 use crate::host::limits;
 use crate::report::console::{Console, say};
-use crate::report::words::count;
-use crate::report::{policy, summary};
+use crate::report::summary;
 use crate::resource::Pool;
 use crate::store::{self, Counts, Recorded, Selection, Status, Sweep};
+use crate::words::count;
+use crate::words::policy;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,9 +9,9 @@ use super::post;
 use super::target::Target;
 use crate::host::clock::unix_now;
 use crate::report::console::say;
-use crate::report::policy;
 use crate::spec::Change;
 use crate::store::Letter;
+use crate::words::policy;
 
 /// Change the policy, deadline, slots or resources of a running sweep, or show the policy in force.
 #[derive(clap::Args)]

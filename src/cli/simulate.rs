@@ -10,12 +10,12 @@ use super::pools::pools;
 use super::target::{Choices, Target};
 use crate::engine::{Tasks, step_plans};
 use crate::facts::{ResourceId, StepId};
-use crate::report::grid::grid;
-use crate::report::words;
 use crate::resource::Pool;
 use crate::sim::durations::{Drawn, Evidence, Measurements, Origin};
 use crate::sim::{Host, HostGroup, RIVALS, Scenario, Summary, Sweep, Visible};
 use crate::spec::{Descriptions, Policy, Source, units};
+use crate::words;
+use crate::words::grid::grid;
 
 const MOST_TASKS: u64 = 10_000_000;
 /// A sweep of up to this many tasks is simulated several times unless told otherwise.

@@ -12,8 +12,8 @@ use super::target::Target;
 use crate::facts::StepId;
 use crate::report::console::say;
 use crate::report::stats::{Best, End, Groups, Measure, Stats};
-use crate::report::words::{count, printable, some_of};
 use crate::store::{Column, Counts, Role, Status, Sweep, Table, TaskTable};
+use crate::words::{count, printable, some_of};
 
 /// Show completion statistics over all runs of a sweep, or compare its results.
 #[derive(clap::Args)]

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail};
 use super::pools::pools;
 use super::target::{Loaded, Target};
 use crate::engine::Briefing;
-use crate::report::{status, summary, watch, words};
+use crate::report::{status, summary, watch};
 use crate::store::{Counts, Folder, Selection, Standing, Status, Sweep, Tenancy};
+use crate::words;
 
 /// Show counts, the finish time, and what is running or overdue.
 #[derive(clap::Args)]

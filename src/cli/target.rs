@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::report::console::say;
-use crate::report::words;
 use crate::sources::{Unwatched, unwatched};
 use crate::space::{Places, Space};
 use crate::spec::{Outside, Overrides, Source, Spec};
 use crate::store::{Folder, Options, Recorded, Seal, Sweep, Text};
+use crate::words;
 
 #[derive(clap::Args)]
 pub struct Target {

@@ -6,13 +6,13 @@ use super::switchboard::Wish;
 use crate::facts::{ResourceId, Share, Task};
 use crate::host::clock::unix_now;
 use crate::protocol::Request;
-use crate::report::grid::grid;
-use crate::report::policy;
-use crate::report::words::{count, some_of};
 use crate::resource::Pool;
 use crate::scheduler::{Event, Workload};
 use crate::spec::{Change, Policy};
 use crate::store::{Answer, Record};
+use crate::words::grid::grid;
+use crate::words::policy;
+use crate::words::{count, some_of};
 
 /// The sweep as it would be after the changes so far.
 struct Draft {

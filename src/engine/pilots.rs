@@ -9,10 +9,10 @@ use super::news::News;
 use super::waits::Waits;
 use crate::facts::{Allocation, ResourceId, Wait};
 use crate::host::clock::unix_now;
-use crate::report::words::{count, printable};
 use crate::resource::{Cluster, Inbox, Listing, Papers, Pool, Queue, Ticket};
 use crate::scheduler::{Event, PilotPlan, ResourcePlan};
 use crate::store::Folder;
+use crate::words::{count, printable};
 
 /// A pilot of an earlier run, with the resource that it goes to if this run has its slot.
 pub(super) type Left = (Papers, Ticket, Option<ResourceId>);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::words::{self, count, duration, printable};
 use crate::engine::News;
 use crate::store::{Standing, Status};
+use crate::words::{self, count, duration, printable};
 
 const TAIL_LINES: usize = 12;
 

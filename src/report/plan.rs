@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::words::{count, duration, printable};
 use crate::facts::{Allocation, Span, Task, Wait};
 use crate::resource::Queue;
 use crate::space::{Places, Space};
 use crate::spec::SpecError;
+use crate::words::{count, duration, printable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,13 +1,15 @@
 //! The text of `status`.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use indexmap::IndexMap;
 
-use super::grid::grid;
-use super::words::{self, duration};
 use crate::facts::Kind;
-use crate::store::{Counts, RunningAttempt, Standing, Status};
+use crate::host::clock::unix_now;
+use crate::store::{Counts, Prospect, RunningAttempt, Standing, Status};
+use crate::words::grid::grid;
+use crate::words::policy::deadline;
+use crate::words::{self, duration};
 
 const MOST_ATTEMPTS: usize = 20;
 
@@ -81,4 +83,17 @@ pub fn running(standing: &Standing) -> String {
         let _ = writeln!(text, "  and {unseen} more");
     }
     text
+}
+
+impl fmt::Display for Prospect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let chance = match self.chance.map(|chance| chance * 100.0) {
+            _ if self.due <= unix_now() => return f.write_str(&deadline(self.due)),
+            None => return write!(f, "{}: its chance is not known yet", deadline(self.due)),
+            Some(..1.0) => "under 1%".into(),
+            Some(99.0..) => "over 99%".into(),
+            Some(percent) => format!("{percent:.0}%"),
+        };
+        write!(f, "{}: {chance} chance of meeting it", deadline(self.due))
+    }
 }

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::words::{bytes, count, duration, moment, printable};
 use crate::facts::{AttemptId, Fault, Outcome, Task, TaskId};
 use crate::store::{End, Error, Opening, Reader, Record, Result, Start, Status, Sweep};
+use crate::words::{bytes, count, duration, moment, printable};
 
 /// A task's events, each with its time.
 type Events = Vec<(f64, String)>;

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::grid::grid;
-use super::words::{count, duration, printable};
 use crate::engine::Conclusion;
 use crate::facts::Task;
 use crate::resource::Pool;
 use crate::space::Space;
 use crate::store::{Result, Sweep, Tally};
+use crate::words::grid::grid;
+use crate::words::{count, duration, printable};
 
 const MOST_CAUSES: usize = 8;
 /// Stragglers that cost less than this share of the run are not worth a word.
@@ -18,7 +18,7 @@ const NOTICEABLE: f64 = 0.05;
 /// "good (4 cores), bad (2 cores)".
 pub fn pools(pools: &[Pool]) -> String {
     let follows = |before: &Pool, pool: &Pool| pool.slot.is_some() && before.entry() == pool.entry();
-    super::words::some_of(pools.chunk_by(follows).map(|alike| {
+    crate::words::some_of(pools.chunk_by(follows).map(|alike| {
         let pool = &alike[0];
         let jobs = pool.slot.as_ref().map(|_| format!("up to {} of ", count(alike.len() as u64, "Slurm job")));
         let (name, jobs) = (if alike.len() > 1 { pool.entry() } else { &pool.name }, jobs.unwrap_or_default());
@@ -34,7 +34,7 @@ pub fn staleness(sweep: &mut Sweep, stale: &[Task]) -> Result<String> {
     if steps.len() > 1 {
         let names =
             stale.chunk_by(|a, b| a.step == b.step).map(|tasks| format!("`{}`", steps[tasks[0].step.index()].name));
-        text += &format!(" of {}", super::words::some_of(names));
+        text += &format!(" of {}", crate::words::some_of(names));
     }
     text += if stale.len() == 1 { " is stale:" } else { " are stale:" };
     for (change, touched) in changes.iter().take(MOST_CAUSES) {
@@ -58,14 +58,14 @@ pub fn outstanding(sweep: &mut Sweep) -> Result<Option<String>> {
     let left = sweep.outstanding()?;
     let hosts: BTreeSet<&String> = left.iter().map(|left| &left.resource).collect();
     let attempts = count(left.len() as u64, "attempt");
-    Ok((!left.is_empty()).then(|| format!("{attempts} may still be running on {}", super::words::some_of(hosts))))
+    Ok((!left.is_empty()).then(|| format!("{attempts} may still be running on {}", crate::words::some_of(hosts))))
 }
 
 pub fn closing(conclusion: &Conclusion, space: &Space) -> String {
     let Conclusion { counts, tally, gains, .. } = conclusion;
     let mut text = format!("{counts} after {}\n", duration(tally.seconds()));
     if let Some(margin) = conclusion.margin {
-        let _ = writeln!(text, "{}", super::policy::verdict(margin, counts.is_complete()));
+        let _ = writeln!(text, "{}", crate::words::policy::verdict(margin, counts.is_complete()));
     }
     text += &replicas(tally);
     for missed in gains.missed.iter().filter(|missed| missed.seconds >= NOTICEABLE * tally.seconds()) {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::words::printable;
+use crate::words::printable;
 
 /// Keeps at least the last `most` bytes that are written to it, and at most twice as many.
 pub struct Tail {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::knowledge::logs::{self, Format};
 use crate::knowledge::{self, Contents, Knowledge, Log, MOST_JOBS};
 use crate::report::console::say;
-use crate::report::words;
 use crate::spec::Source;
+use crate::words;
 
 #[derive(clap::Args)]
 pub struct Args {

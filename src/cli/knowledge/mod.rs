@@ -16,7 +16,7 @@ use crate::cli::guarded_csv::GuardedCsv;
 use crate::host::clock::unix_now;
 use crate::knowledge::{self, Contents, Database, Found, Knowledge, Log, Session};
 use crate::report::console::say;
-use crate::report::words;
+use crate::words;
 
 /// Show what past sweeps taught, by program, step and resource, and the queue waits of each cluster
 #[derive(clap::Args)]

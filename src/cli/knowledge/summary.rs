@@ -8,7 +8,7 @@ use serde_json::to_value;
 
 use crate::knowledge::{self, Contents, Knowledge, QueueSummary, Summary};
 use crate::report::console::say;
-use crate::report::words;
+use crate::words;
 
 pub fn show(base: &Knowledge, contents: &Contents, json: bool) -> Result<()> {
     let (programs, queues) = (knowledge::summarise(&contents.sessions), knowledge::summarise_queues(&contents.logs));

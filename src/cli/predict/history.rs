@@ -7,9 +7,9 @@ use crate::behaviour::Feature;
 use crate::cli::guarded_csv::GuardedCsv;
 use crate::expr::suggest;
 use crate::report::console::say;
-use crate::report::words;
 use crate::spec::table::Table;
 use crate::spec::{Source, SpecError};
+use crate::words;
 
 const MOST_PARAMETERS: usize = 200;
 /// No time or memory is outside these, in any unit that people use.

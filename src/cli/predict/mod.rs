@@ -14,7 +14,7 @@ use self::history::History;
 use crate::behaviour::{Description, Feature, Run, Strategy};
 use crate::facts::Usage;
 use crate::report::console::say;
-use crate::report::words;
+use crate::words;
 
 /// Memory is learned in whole numbers, of these parts of the table's unit, so that gigabytes serve as well as bytes.
 const PARTS: f64 = 4096.0;

@@ -14,7 +14,7 @@ use crate::behaviour::wait::{Course, Replay, Request};
 use crate::facts::Wait;
 use crate::knowledge::logs::times;
 use crate::report::console::say;
-use crate::report::words;
+use crate::words;
 
 const ADDED: [&str; 2] = ["predicted", "bound"];
 /// A parameter that is new in most of this many first rows is an id, and says nothing of what jobs have in common.

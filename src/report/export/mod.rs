@@ -37,6 +37,6 @@ impl Datum<'_> {
             Type::Boolean => Some(Datum::Boolean(text.eq_ignore_ascii_case("true"))),
             Type::Text => Some(Datum::Text(text)),
         };
-        datum.ok_or_else(|| Error::Unfit(super::words::printable(text).into()))
+        datum.ok_or_else(|| Error::Unfit(crate::words::printable(text).into()))
     }
 }

@@ -8,8 +8,8 @@ use rusqlite::types::{Null, ValueRef};
 use rusqlite::{Connection, OpenFlags, Statement};
 
 use super::{Datum, Error};
-use crate::report::words::{count, printable, some_of};
 use crate::store::{Cell, Column, Role, Table, Type};
+use crate::words::{count, printable, some_of};
 
 /// What SQLite takes in one table, unless it was built for more.
 const MOST_COLUMNS: usize = 2000;

@@ -22,9 +22,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::chronicle::Chronicle;
 use self::parts::text;
-use super::words::zoned_moment;
 use crate::host::clock::unix_now;
 use crate::store::{Result, Status, Sweep};
+use crate::words::zoned_moment;
 
 /// Whatever text the page holds, it can fetch nothing and send nothing.
 const POLICY: &str =

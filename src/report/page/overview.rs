@@ -7,8 +7,8 @@ use super::parts::{card, counted, grouped, meter, note, percent, text};
 use super::plot::{fill_key, place};
 use crate::report::stats::Stats;
 use crate::report::status;
-use crate::report::words::{duration, zoned_moment};
 use crate::store::{Counts, Standing, Status, Sweep};
+use crate::words::{duration, zoned_moment};
 
 const MOST_RESOURCES: usize = 200;
 

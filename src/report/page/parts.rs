@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use maud::{Markup, html};
 
-use crate::report::words::printable;
+use crate::words::printable;
 
 /// Users' text, in at most about `most` characters. It is for maud to escape.
 pub fn text(text: &str, most: usize) -> Cow<'_, str> {

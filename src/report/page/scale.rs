@@ -1,6 +1,6 @@
 //! Axes: where a figure lies along one, its ticks, and how figures are spelled.
 
-use crate::report::words::{bytes, duration};
+use crate::words::{bytes, duration};
 
 const MOST_TICKS: usize = 6;
 

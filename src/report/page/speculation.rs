@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use super::chronicle::Chronicle;
 use super::parts::{card, counted, grouped, note, percent, text};
 use crate::facts::Kind;
-use crate::report::words::duration;
 use crate::store::Tally;
+use crate::words::duration;
 
 pub fn section(tally: &Tally, chronicle: &Chronicle) -> Option<Markup> {
     let (replicas, stints) = (&tally.replicas, Some(&chronicle.stints).filter(|stints| !stints.is_empty())?);

@@ -7,8 +7,8 @@ use super::dataset::{Dataset, measured};
 use super::parts::{counted, grouped, note, text, within};
 use super::scale::Unit;
 use crate::facts::{StepId, Task};
-use crate::report::words::{bytes, duration};
 use crate::store::{Cell, Column, Error, Result, Role, Status, Sweep, Table, TaskTable};
+use crate::words::{bytes, duration};
 
 const MOST_ROWS: usize = 5000;
 const MOST_COLUMNS: usize = 100;

@@ -9,7 +9,7 @@ use super::parts::{note, text};
 use super::plot::{fill_key, key, line_key, place};
 use super::scale::{Scale, Unit};
 use crate::facts::{Kind, Outcome};
-use crate::report::words::duration;
+use crate::words::duration;
 
 const MOST_LANES: usize = 200;
 const MOST_RESOURCES: usize = 40;

@@ -1,7 +1,7 @@
 //! The columns of the table of tasks that can be averaged and ranked.
 
-use crate::report::words::{bytes, duration};
 use crate::store::{Cell, Column, Role};
+use crate::words::{bytes, duration};
 
 #[derive(Clone)]
 pub struct Measure {

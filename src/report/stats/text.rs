@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::{Best, Groups, Measure, Moments, Prediction, Spread, Stats};
-use crate::report::grid::grid;
 use crate::report::summary;
-use crate::report::words::{bytes, count, duration, printable};
 use crate::store::{Cell, Status};
+use crate::words::grid::grid;
+use crate::words::{bytes, count, duration, printable};
 
 const MOMENTS: [&str; 5] = ["count", "mean", "deviation", "min", "max"];
 const NOTHING: &str = "-";

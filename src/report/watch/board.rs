@@ -9,8 +9,8 @@ use ratatui::widgets::{Block, Borders, HighlightSpacing, Row, Table, TableState}
 use super::panes::{Pane, meter};
 use super::scene::{Past, Phase, State};
 use crate::report::status;
-use crate::report::words::{count, duration, printable};
 use crate::store::{Counts, Status};
+use crate::words::{count, duration, printable};
 
 /// A run tells of itself every second, but NFS may take half a minute to show a file that was replaced.
 const SUSPICIOUS_SILENCE: f64 = 40.0;

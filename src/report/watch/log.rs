@@ -14,8 +14,8 @@ use crate::facts::Outcome;
 use crate::protocol::pack::Stream;
 use crate::report::causes::label;
 use crate::report::tail::Tail;
-use crate::report::words::printable;
 use crate::store::{Attempt, Folder};
+use crate::words::printable;
 
 const KEPT_BYTES: usize = 256 << 10;
 

@@ -7,8 +7,8 @@ use ratatui::style::Color;
 use super::scene::{Past, Phase, ResourcePast, State};
 use crate::facts::{AttemptId, Kind, Outcome, Span};
 use crate::report::causes::label;
-use crate::report::words::duration;
 use crate::store::{Attempt, ResourceStanding, RunningAttempt};
+use crate::words::duration;
 
 pub struct Pane {
     pub title: String,

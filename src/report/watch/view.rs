@@ -12,8 +12,8 @@ use super::log::Log;
 use super::panes::{self, Pane};
 use super::scene::{Past, State};
 use crate::facts::AttemptId;
-use crate::report::words::{self, printable};
 use crate::store::Folder;
+use crate::words::{self, printable};
 
 const ATTEMPTS: usize = 1;
 

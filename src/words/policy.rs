@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use super::words::{duration, moment, printable};
+use super::{duration, moment, printable};
 use crate::host::clock::unix_now;
 use crate::spec::Policy;
-use crate::store::Prospect;
 
 /// One line for each key. `due` is the deadline in Unix seconds.
 pub fn in_force(policy: &Policy, due: Option<f64>) -> String {
@@ -30,19 +29,6 @@ pub fn deadline(due: f64) -> String {
     match due - unix_now() {
         left if left > 0.0 => format!("deadline {}, in {}", moment(due), duration(left)),
         left => format!("deadline {}, which passed {} ago", moment(due), duration(-left)),
-    }
-}
-
-impl fmt::Display for Prospect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let chance = match self.chance.map(|chance| chance * 100.0) {
-            _ if self.due <= unix_now() => return f.write_str(&deadline(self.due)),
-            None => return write!(f, "{}: its chance is not known yet", deadline(self.due)),
-            Some(..1.0) => "under 1%".into(),
-            Some(99.0..) => "over 99%".into(),
-            Some(percent) => format!("{percent:.0}%"),
-        };
-        write!(f, "{}: {chance} chance of meeting it", deadline(self.due))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use comfy_table::{Table, presets};
 
-use super::words::printable;
+use super::printable;
 
 /// Indented by two spaces, and ending in a newline. An empty `heading` is left out.
 pub fn grid<Row: IntoIterator<Item = String>>(heading: &[&str], rows: impl IntoIterator<Item = Row>) -> String {

@@ -1,5 +1,8 @@
 //! Figures and users' text, as they are shown to people.
 
+pub mod grid;
+pub mod policy;
+
 use std::borrow::Cow;
 use std::path::Path;
 
