@@ -39,7 +39,7 @@ mod writes;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
 
 use dashmap::DashMap;
@@ -48,6 +48,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::facts::AttemptId;
 use crate::host::limits::Memory;
+use crate::host::lock;
 use crate::host::process::{Pid, own_pid};
 use crate::protocol::metrics::{compile, compile_all};
 use crate::protocol::{Settings, StepSettings, frame};
@@ -154,9 +155,4 @@ pub fn serve() -> Result<(), Error> {
 
 fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new().name(name.into()).stack_size(512 << 10).spawn(work).map(drop)
-}
-
-/// A panic ends the whole agent (see [`startup`]), so no thread ever works with a poisoned lock for long.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::driver::Chore;
 use crate::facts::{AttemptId, Task};
 use crate::host::folders::remove_tree;
+use crate::host::lock;
 use crate::resource::Connection;
 use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, if_present};
 
@@ -52,7 +53,7 @@ impl Keeper {
         let renewed = claim.clone();
         let renewer = thread::spawn(move || {
             while finished.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let renewal = renewed.lock().unwrap_or_else(PoisonError::into_inner).renew();
+                let renewal = lock(&renewed).renew();
                 let _ = renewal.map_err(|error| done.send(Chore::Failed(error)));
             }
         });
@@ -68,7 +69,7 @@ impl Keeper {
     /// Waits for the disk, since the next run must know of an agent before that starts anything.
     pub fn add_agent(&self, connection: &Connection) -> Result<()> {
         let Some(pid) = connection.pid() else { return Ok(()) };
-        self.claim.lock().unwrap_or_else(PoisonError::into_inner).add_agents([pid as u32])
+        lock(&self.claim).add_agents([pid as u32])
     }
 
     pub fn give(&self, job: Job) {

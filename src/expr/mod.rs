@@ -24,7 +24,7 @@ pub use error::{Error, suggest};
 pub use form::{Form, split_list};
 pub use names::{Names, Scope};
 pub use sequence::Sequence;
-pub use shell::{Dialect, Passage, Script};
+pub use shell::{Dialect, Passage, Script, push_word};
 pub use template::Template;
 pub use tree::Expr;
 pub use value::Value;

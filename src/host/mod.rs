@@ -12,6 +12,16 @@ pub mod sys;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Takes a lock even if a thread has panicked under it: one panic is enough.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The text of a file of `/proc` or `/sys`; `None` where it is absent or forbidden, or its process has gone.
 fn read(path: impl AsRef<Path>) -> Option<String> {

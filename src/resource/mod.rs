@@ -30,9 +30,9 @@ pub fn own_program() -> PathBuf {
 
 /// The word as `sh` must be given it.
 fn shell_quoted(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let mut quoted = String::new();
+    crate::expr::push_word(&mut quoted, word);
+    quoted
 }
 
 #[derive(Debug, thiserror::Error)]

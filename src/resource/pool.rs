@@ -80,7 +80,7 @@ pub fn pools_for(
     let here: Vec<PoolSpec> =
         specs.iter().filter(|spec| spec.remote.is_none() && spec.slurm.is_none()).cloned().collect();
     let mut hands = gpus::deal(&here, want_gpus && !here.is_empty(), gpus::find)?.into_iter();
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let host = crate::host::name();
     let (all_cores, all_memory) = (limits::cores(), limits::Memory::find().allowed());
     let mut pools = Vec::new();
     for spec in specs {

@@ -23,17 +23,23 @@ pub fn duration(text: &str) -> Result<f64, &'static str> {
     if text.matches(':').count() == 1 {
         return Err("hours, minutes and seconds, as in 1:30:00, or units, as in 1h30m (two parts could mean either)");
     }
-    let seconds = text.parse().ok().or_else(|| clock(&text));
+    let seconds = text.parse().ok().or_else(|| slurm_duration(&text));
     let seconds = seconds.or_else(|| Some(humantime::parse_duration(&text).ok()?.as_secs_f64()));
     seconds.filter(|&seconds| seconds > 0.0 && seconds <= CENTURY).ok_or("a duration such as 90s, 1.5h or 1:30:00")
 }
 
-/// Slurm's `[days-]hours:minutes:seconds`.
-fn clock(text: &str) -> Option<f64> {
-    let (days, time) = text.split_once('-').unwrap_or(("0", text));
-    let parts = [days].into_iter().chain(time.split(':')).map(|part| part.parse::<u32>().ok().map(f64::from));
-    let [days, hours, minutes, seconds] = parts.collect::<Option<Vec<_>>>()?[..] else { return None };
-    Some(((days * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds)
+/// In seconds, as Slurm prints it.
+pub fn slurm_duration(text: &str) -> Option<f64> {
+    clock(text, |part| part.parse::<u32>().ok().map(f64::from))
+}
+
+/// Seconds, from Slurm's `[[days-]hours:]minutes:seconds`, each part of which is read by `number`.
+pub fn clock(text: &str, number: fn(&str) -> Option<f64>) -> Option<f64> {
+    let (days, time) = text.split_once('-').map_or((None, text), |(days, time)| (Some(days), time));
+    let parts = time.split(':').count();
+    let seconds = time.split(':').try_fold(0.0, |sum, part| Some(60.0 * sum + number(part)?))?;
+    let total = seconds + 86_400.0 * days.map_or(Some(0.0), number)?;
+    (parts == 3 || (parts == 2 && days.is_none())).then_some(total)
 }
 
 /// An amount of memory, in bytes.

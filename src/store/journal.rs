@@ -6,13 +6,14 @@ use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
 use super::frame::{self, Frames};
 use super::record::{Opening, Record};
 use super::relay::{Outlet, Stop, relay};
+use crate::host::lock;
 
 const OFFSET_BITS: u32 = 42;
 /// Fewer than the usual limit of descriptors, however many runs a sweep has had.
@@ -157,7 +158,7 @@ impl Reader {
         }
         let reader = Mutex::new(self);
         let decode = |_, outlet: &mut Outlet<_>| {
-            reader.lock().unwrap_or_else(PoisonError::into_inner).read_on::<Stop>(|location, record| {
+            lock(&reader).read_on::<Stop>(|location, record| {
                 outlet.batch.push((location, record));
                 if outlet.batch.len() < RECORDS_AHEAD { Ok(()) } else { outlet.send() }
             })?;

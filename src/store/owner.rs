@@ -52,7 +52,7 @@ pub struct Machine {
 impl Machine {
     pub fn here() -> Machine {
         Machine {
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host: crate::host::name(),
             boot: fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned(),
             pid_namespace: fs::read_link("/proc/self/ns/pid").unwrap_or_default().display().to_string(),
         }

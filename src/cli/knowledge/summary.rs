@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
 use serde_json::to_value;
 
 use crate::knowledge::{self, Contents, Knowledge, QueueSummary, Summary};
 use crate::report::console::say;
 use crate::words;
+use crate::words::grid::columns;
 
 pub fn show(base: &Knowledge, contents: &Contents, json: bool) -> Result<()> {
     let (programs, queues) = (knowledge::summarise(&contents.sessions), knowledge::summarise_queues(&contents.logs));
@@ -28,13 +28,8 @@ pub fn show(base: &Knowledge, contents: &Contents, json: bool) -> Result<()> {
 
 /// Nothing if there are no rows.
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
-    let mut table = Table::new();
-    let rows = rows.map(|row| row.map(|text| words::printable(&text).into_owned()));
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    (!table.is_empty()).then(|| table.trim_fmt())
+    let mut rows = rows.peekable();
+    rows.peek().is_some().then(|| columns(&header, rows))
 }
 
 const HEADER: [&str; 11] = [

@@ -10,6 +10,7 @@ mod site;
 mod words;
 
 pub use passage::Passage;
+pub use site::push_word;
 
 use super::error::Error;
 use super::placeholder::Pieces;

@@ -5,6 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use crate::knowledge::jobs::SECONDS;
+use crate::spec::units;
 
 /// Whether this is one of the ways in which Slurm says that there is no such time or limit.
 pub fn is_absent(text: &str) -> bool {
@@ -31,9 +32,5 @@ pub fn moment(text: &str, zone: &TimeZone) -> Option<f64> {
 
 /// Seconds, from `[days-][hours:]minutes:seconds[.fraction]`.
 pub fn duration(text: &str) -> Option<f64> {
-    let (days, clock) = text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
-    let parts = clock.split(':').count();
-    let seconds = clock.split(':').try_fold(0.0, |sum, part| Some(60.0 * sum + number(part)?))?;
-    let total = seconds + 86_400.0 * days.map_or(Some(0.0), number)?;
-    (parts == 3 || (parts == 2 && days.is_none())).then_some(total).filter(|total| SECONDS.contains(total))
+    units::clock(text, number).filter(|total| SECONDS.contains(total))
 }

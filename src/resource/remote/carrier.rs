@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -11,6 +11,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::host::lock;
 use crate::host::process::{Pid, Signal, signal};
 use crate::spec::Route;
 
@@ -65,7 +66,7 @@ impl Carrier {
         const MOMENT: Duration = Duration::from_millis(300);
         // Something that it started may hold the pipe for ever.
         let _ = timeout(MOMENT, &mut self.listener).await;
-        let text = String::from_utf8_lossy(&self.stderr.lock().unwrap_or_else(PoisonError::into_inner)).into_owned();
+        let text = String::from_utf8_lossy(&lock(&self.stderr)).into_owned();
         let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         if !lines.is_empty() {
             return lines[lines.len().saturating_sub(KEPT_LINES)..].join("; ");
@@ -91,7 +92,7 @@ impl Drop for Carrier {
 async fn keep_tail(mut pipe: ChildStderr, tail: Arc<Mutex<Vec<u8>>>) {
     let mut bytes = [0; KEPT_BYTES];
     while let Ok(count @ 1..) = pipe.read(&mut bytes).await {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = lock(&tail);
         tail.extend(&bytes[..count]);
         let excess = tail.len().saturating_sub(KEPT_BYTES);
         tail.drain(..excess);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -13,6 +13,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
 use super::carrier::{Carrier, command_line};
+use crate::host::lock;
 use crate::resource::wire::{MARKER, VERSION, Wire};
 use crate::resource::{Sighting, Survey, own_program, shell_quoted};
 use crate::spec::RemoteSpec;
@@ -197,7 +198,7 @@ impl Binary {
         static OPENED: Mutex<Vec<Arc<Binary>>> = Mutex::new(Vec::new());
         let path = path.to_owned();
         let work = move || {
-            let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut opened = lock(&OPENED);
             if let Some(binary) = opened.iter().find(|binary| binary.path == path) {
                 return Ok(binary.clone());
             }

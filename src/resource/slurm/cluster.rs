@@ -1,6 +1,6 @@
 //! What the pilots of one run share: the looks at the queue, their turns at `sbatch`, and their record of failures.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -10,6 +10,7 @@ use super::listing::{Phase, own_user};
 use super::watch::{Look, Urgency};
 use super::{Listing, Papers, Refusal, command};
 use crate::facts::ResourceId;
+use crate::host::lock;
 use crate::resource::Inbox;
 
 /// An entry gets no more pilots after they have failed this many times in a row.
@@ -26,10 +27,6 @@ pub struct Cluster {
     /// By entry: how many in a row, and when the last was.
     failures: Mutex<FxHashMap<String, (u32, Instant)>>,
     troubles: Mutex<Vec<String>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cluster {

@@ -1,7 +1,7 @@
 //! Reads the notations of Slurm's output and variables.
 
-pub use crate::knowledge::logs::times::duration as seconds;
 use crate::spec::units;
+pub use crate::spec::units::slurm_duration as seconds;
 
 /// In bytes. Without a unit it is in mebibytes, and 0 stands for all that the node has.
 pub fn memory(text: &str) -> Option<u64> {
