@@ -9,6 +9,7 @@ mod failing;
 mod finishing;
 mod formats;
 mod interrupting;
+mod layers;
 mod manual;
 mod pipelines;
 mod project;
