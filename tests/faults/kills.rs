@@ -51,8 +51,10 @@ fn strike(project: &Project, round: &str, random: &mut fastrand::Rng) -> bool {
     }
     drop(run);
     if runs() > runs_before {
-        let older = project.processes().into_iter().filter(|(_, variables)| !variables.iter().any(|it| it == round));
-        assert_eq!(older.map(|(pid, _)| pid).collect::<Vec<_>>(), [0; 0], "processes outlived the next run's start");
+        let is_older = |variable: &String| variable.starts_with("ROUND=") && variable != round;
+        let older = project.processes().into_iter().filter(|(_, variables)| variables.iter().any(is_older));
+        let older: Vec<_> = older.map(|(pid, _)| std::fs::read_to_string(format!("/proc/{pid}/cmdline"))).collect();
+        assert!(older.is_empty(), "these outlived the next run's start: {older:?}");
     }
     true
 }

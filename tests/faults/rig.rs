@@ -75,7 +75,9 @@ impl Project {
         let ours = format!("TRAIL={}", self.outside("trail").display());
         let look = |(pid, _)| {
             let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
-            let variables: Vec<_> = String::from_utf8_lossy(&environment).split('\0').map(String::from).collect();
+            let mut variables: Vec<_> = String::from_utf8_lossy(&environment).split('\0').map(String::from).collect();
+            // It is cut short if the process exits or starts another program meanwhile.
+            variables.pop();
             variables.contains(&ours).then_some((pid, variables))
         };
         process::list().into_iter().filter_map(look).collect()
