@@ -6,7 +6,7 @@ use super::render::{Invocation, Places, Setting, Texts};
 use crate::expr::{Expr, Names, Value};
 use crate::facts::{Demand, Task, TaskId};
 use crate::spec::yaml::Site;
-use crate::spec::{Source, SpecError, StepSpec, Written, fingerprint};
+use crate::spec::{Grid, Source, SpecError, StepSpec, Written, fingerprint};
 
 pub struct Bound<'a> {
     space: &'a Space,
@@ -25,6 +25,18 @@ pub struct Filter(Written<Expr>);
 
 /// What a filter may name beside the columns, unless a column has that name.
 const FILTER_NAMES: [&str; 3] = ["step", "task_step", "task_id"];
+
+impl Filter {
+    pub(super) fn slots(&self) -> &[usize] {
+        self.0.parsed.slots()
+    }
+
+    pub(super) fn reads_id(&self, grid: &Grid) -> bool {
+        self.slots()
+            .iter()
+            .any(|slot| slot.checked_sub(grid.columns.len()).is_some_and(|at| FILTER_NAMES[at] == "task_id"))
+    }
+}
 
 impl Space {
     pub fn bind(&self, task: Task) -> Bound<'_> {

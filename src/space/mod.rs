@@ -5,6 +5,7 @@ mod bound;
 mod label;
 mod layout;
 mod link;
+mod matching;
 mod overlap;
 mod pipeline;
 mod points;

@@ -14,11 +14,7 @@ impl Selection {
         let Some(expression) = expression else { return Ok(Selection(None)) };
         let filter = space.filter(expression)?;
         let mut selection = Selection::none(space);
-        for task in space.tasks() {
-            if space.bind(task).matches(&filter)? == Some(true) {
-                selection.add(task);
-            }
-        }
+        space.step_ids().try_for_each(|step| space.each_match(step, &filter, |task| selection.add(task)))?;
         Ok(selection)
     }
 

@@ -11,6 +11,7 @@ mod formats;
 mod interrupting;
 mod layers;
 mod manual;
+mod picking;
 mod pipelines;
 mod project;
 mod queues;
