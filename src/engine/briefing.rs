@@ -175,6 +175,10 @@ impl Workload for Tasks {
     }
 
     fn files(&mut self, task: Task) -> Vec<([u8; 16], u64)> {
+        // Slurm's nodes see our files, so their tasks need not be hashed before they are launched.
+        if self.pools.iter().all(|pool| pool.reach.is_none() || pool.node.is_some()) {
+            return Vec::new();
+        }
         let inputs = self.inputs(task).unwrap_or_default();
         let files = inputs.parts.iter().flat_map(|set| set.files.iter().take(MOST_FILES_WEIGHED));
         let size = |path: &String| Some(self.sweep.spec_folder.join(path).metadata().ok()?.len());

@@ -11,6 +11,7 @@ use super::briefing::{Briefing, Tasks};
 use super::edits::Edits;
 use super::experience::Experience;
 use super::flight::Flight;
+use super::hashing::Hashing;
 use super::journalling::Syncing;
 use super::keeper::{Job, Keeper};
 use super::links::Link;
@@ -23,6 +24,7 @@ use crate::host::clock::unix_now;
 use crate::protocol::Request;
 use crate::resource::{Arrival, Inbox};
 use crate::scheduler::{Event, Fitted, Gains, Scheduler};
+use crate::sources::Stamps;
 use crate::space::Reference;
 use crate::spec::Policy;
 use crate::store::{At, Claim, Counts, Error, Mailbox, Record, Result, RunId, Seal, Tally, Writer};
@@ -61,6 +63,8 @@ pub enum Chore {
     Published(Vec<(AttemptId, Task)>),
     /// With the CPU seconds that it took.
     Fitted(Fitted, f64),
+    /// The files of this pattern among `inputs`.
+    Hashed(String, Stamps),
     /// A folder that is no result could not be cleared away.
     Untidy(Error),
     Failed(Error),
@@ -102,6 +106,7 @@ pub(super) struct Engine {
     pub tables: FxHashSet<PathBuf>,
     pub sources_used: FxHashSet<u64>,
     pub edits: Edits,
+    pub hashing: Hashing,
     /// Warnings that are given once.
     pub warned: FxHashSet<String>,
     pub halt: Option<Halt>,
@@ -153,7 +158,7 @@ impl Run {
             told_due: None,
             policy,
             gathered: sweep.space.step_ids().map(|step| references.contains(&&Reference::Table(step))).collect(),
-            keeper: Keeper::start(sweep.folder.clone(), self.claim, packs, chores.clone()),
+            keeper: Keeper::start(sweep, self.claim, packs, chores.clone()),
             sources_used: sweep.current_sources(),
             tasks,
             scheduler,
@@ -175,6 +180,7 @@ impl Run {
             ordinals: FxHashMap::default(),
             tables: FxHashSet::default(),
             edits: Edits::default(),
+            hashing: Hashing::default(),
             warned: FxHashSet::default(),
             halt: None,
             began: Instant::now(),

@@ -14,10 +14,13 @@ use crate::facts::{AttemptId, Task};
 use crate::host::folders::remove_tree;
 use crate::host::lock;
 use crate::resource::Connection;
-use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, if_present};
+use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, Sweep, if_present};
 
 /// The most that a power cut can take from the journal.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
+
+/// Results that no task waits for are put in place no more often than this, so that quick ones share a sync.
+const PUBLISH_EVERY: Duration = Duration::from_millis(50);
 
 pub enum Job {
     Publish(AttemptId, Task, ResultName),
@@ -42,12 +45,17 @@ struct Work {
     growing: Vec<(PathBuf, u64)>,
     done: UnboundedSender<Chore>,
     synced: Instant,
+    published: Instant,
+    /// By step: whether tasks wait for its results.
+    is_awaited: Vec<bool>,
 }
 
 impl Keeper {
-    pub fn start(folder: Folder, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
+    pub fn start(sweep: &Sweep, claim: Claim, packs: Vec<PathBuf>, done: UnboundedSender<Chore>) -> Keeper {
+        let (folder, space, now) = (sweep.folder.clone(), &sweep.space, Instant::now());
+        let is_awaited = space.step_ids().map(|step| space.links().iter().any(|link| link.from == step)).collect();
         let growing = packs.into_iter().chain([folder.segment(claim.run())]).map(|path| (path, 0)).collect();
-        let mut work = Work { folder, growing, done: done.clone(), synced: Instant::now() };
+        let mut work = Work { folder, growing, done: done.clone(), synced: now, published: now, is_awaited };
         // A long wait for the disk must not look like the run's death, so the claim has a thread of its own.
         let (claim, (working, finished)) = (Arc::new(Mutex::new(claim)), mpsc::channel::<()>());
         let renewed = claim.clone();
@@ -89,11 +97,22 @@ impl Work {
     fn take_turn(&mut self, queue: &mpsc::Receiver<Job>) -> bool {
         let first = queue.recv_timeout(SYNC_EVERY);
         let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
-        let batch = first.into_iter().chain(queue.try_iter()).collect();
+        let mut batch: Vec<Job> = first.into_iter().collect();
+        while batch.last().is_some_and(|job| self.can_wait(job))
+            && let Some(left) = PUBLISH_EVERY.checked_sub(self.published.elapsed())
+            && let Ok(job) = queue.recv_timeout(left)
+        {
+            batch.push(job);
+        }
+        batch.extend(queue.try_iter());
         if let Err(error) = self.carry_out(batch).and_then(|()| self.sync_files(is_last)) {
             let _ = self.done.send(Chore::Failed(error));
         }
         !is_last
+    }
+
+    fn can_wait(&self, job: &Job) -> bool {
+        matches!(job, Job::Publish(_, task, _) if !self.is_awaited[task.step.index()])
     }
 
     fn carry_out(&mut self, batch: Vec<Job>) -> Result<()> {
@@ -126,6 +145,7 @@ impl Work {
             }
         }
         if !winners.is_empty() {
+            self.published = Instant::now();
             self.folder.publish(&winners)?;
             let _ = self.done.send(Chore::Published(published));
         }

@@ -126,6 +126,7 @@ impl Engine {
 
     /// Nothing runs there any more.
     pub(super) fn give_up_on(&mut self, resource: ResourceId) {
+        self.hashing.drop_launches_on(resource);
         self.links[resource.index()].closes_at = None;
         self.links[resource.index()].connection.retract();
         let unstarted =

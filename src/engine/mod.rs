@@ -10,6 +10,7 @@ mod edits;
 mod enlist;
 mod experience;
 mod flight;
+mod hashing;
 mod journalling;
 mod keeper;
 mod launch;

@@ -33,6 +33,9 @@ impl Engine {
 
     /// True if the scheduler was told something at once in return.
     fn follow(&mut self, order: Order) -> bool {
+        if self.calls_off_held(&order) {
+            return true;
+        }
         match order {
             Order::Launch { attempt, task, resource, kind, share, grounds } => {
                 let space = &self.tasks.sweep.space;
@@ -51,7 +54,7 @@ impl Engine {
                     at: 0.0,
                     log_start: 0,
                 };
-                return !self.launch(start);
+                return self.hold_for_inputs(start).is_some_and(|start| !self.launch(start));
             }
             Order::Acquire(resource, allocation) => self.links[resource.index()].connection.acquire(allocation),
             Order::Release(resource) => self.links[resource.index()].connection.release(),
@@ -82,7 +85,7 @@ impl Engine {
     }
 
     /// False if it failed before it could be sent.
-    fn launch(&mut self, mut start: Start) -> bool {
+    pub(super) fn launch(&mut self, mut start: Start) -> bool {
         let (attempt, earlier) = (start.attempt, self.tasks.sweep.entry(start.place));
         let ordinal = self.ordinals.entry(start.place).or_insert(earlier.map_or(0, |entry| entry.attempts));
         *ordinal += 1;

@@ -108,6 +108,7 @@ impl Engine {
                 }
             }
             Chore::Fitted(fitted, cpu_seconds) => self.scheduler.handle(self.now(), Event::Fitted(fitted, cpu_seconds)),
+            Chore::Hashed(pattern, stamps) => self.take_hashes(&pattern, stamps),
             Chore::Synced(length) => self.hear_synced(length),
             Chore::Untidy(error) => self.warn(error.to_string()),
             Chore::Failed(error) => {

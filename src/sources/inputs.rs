@@ -48,6 +48,14 @@ impl Inputs {
         Ok(set)
     }
 
+    /// The files of a pattern, unless its set is at hand.
+    pub fn unseen(&self, pattern: &str, folder: &Folder) -> Vec<String> {
+        match self.sets.contains_key([pattern.to_owned()].as_slice()) {
+            true => Vec::new(),
+            false => expand(pattern, folder).unwrap_or_default(),
+        }
+    }
+
     pub fn bytes(&mut self, pattern: &str, folder: &Folder) -> Option<u64> {
         if let Some(bytes) = self.sizes.get(pattern) {
             return Some(*bytes);

@@ -29,7 +29,7 @@ use closure::{Finder, MAX_CLOSURES, Seeds};
 use folder::Folder;
 use inputs::Inputs;
 use stamps::Hash;
-pub use stamps::Stamps;
+pub use stamps::{Stamps, Unread};
 pub use unwatched::{Unwatched, unwatched};
 
 #[derive(Debug, thiserror::Error)]
@@ -108,6 +108,16 @@ impl Tracker {
     /// The total size of those files, without reading them; `None` if some are missing.
     pub fn input_bytes(&mut self, patterns: &[String]) -> Option<u64> {
         patterns.iter().map(|pattern| self.inputs.bytes(pattern, &self.finder.shelf.folder)).sum()
+    }
+
+    /// What `inputs` would have to read for this pattern.
+    pub fn unread(&self, pattern: &str) -> Unread {
+        let folder = &self.finder.shelf.folder;
+        self.stamps.unread(folder.root(), self.inputs.unseen(pattern, folder))
+    }
+
+    pub fn learn(&mut self, stamps: Stamps) {
+        self.stamps.extend(stamps);
     }
 
     /// Those of the recorded files that differ now, or are gone.

@@ -82,3 +82,19 @@ fn a_detached_run_goes_on_until_it_is_stopped() {
     assert!(!is_alive(&project.trail()[0]));
     assert_mentions(&read(project.folder.join("s.sweep/run.log")), &["interrupted"]);
 }
+
+#[test]
+fn an_input_that_takes_minutes_to_hash_holds_up_neither_other_tasks_nor_ctrl_c() {
+    let project =
+        Project::new("parameters: {f: [endless, large, small]}\ninputs: ['{{f}}']\nrun: echo {{f}} >> $TRAIL");
+    for (name, bytes) in [("endless", 1 << 40), ("large", 8 << 20), ("small", 1)] {
+        std::fs::File::create(project.folder.join(name)).unwrap().set_len(bytes).unwrap();
+    }
+    assert_mentions(&project.run(0, &["--only", "f == 'large'"]), &["1 of 1 done"]);
+    let run = project.start(&["-j", "2"]);
+    until("the task with the small input is done", || project.stats()["tasks"]["done"] == 2);
+    run.signal(Signal::INT);
+    assert_eq!(run.status(), Some(130));
+    assert_eq!(project.trail(), ["large", "small"]);
+    assert_eq!(project.column("task_status"), ["pending", "done", "done"]);
+}
