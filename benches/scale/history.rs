@@ -1,14 +1,8 @@
-//! What it costs to read a sweep of a million finished tasks: `cargo bench --bench tables [FOLDER [TASKS]]`.
-//!
-//! The journal is made up, and written by the store's own writer. A FOLDER is kept, for trying other commands on.
+//! A sweep that has run. Its journal is made up, and written by the store's own writer.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sweepstake::engine::begin;
 use sweepstake::facts::*;
 use sweepstake::resource::Pool;
@@ -16,78 +10,31 @@ use sweepstake::space::Space;
 use sweepstake::spec::{Outside, Overrides, Source, Spec};
 use sweepstake::store::{End, Folder, Options, Record, Recorded, Start, Sweep};
 
-use sweepstake::host::clock::unix_now;
+use crate::rig::Rig;
 
-const ROUNDS: usize = 3;
+/// The values of `n` that the sweep ran with.
+pub const N: &str = "1..25";
 const RESOURCES: u32 = 4;
 const CORES: u32 = 16;
 /// Tasks finish in a random order within stretches of this many, as when the longest go first.
 const STRETCH: usize = 4096;
 
-const COMMANDS: [&str; 10] = [
-    "status",
-    "export -o out.csv",
-    "export -o out.jsonl",
-    "export -o out.parquet",
-    "export -o out.sqlite",
-    "export --attempts -o out.parquet",
-    "report -o out.html",
-    "stats",
-    "stats --by solver,n",
-    "stats --best loss",
-];
-
-fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let scratch = tempfile::tempdir()?;
-    let place = arguments.first().map_or(scratch.path().into(), PathBuf::from);
-    if !place.join("s.sweep").exists() {
-        make_sweep(&place, arguments.get(1).map_or(Ok(1_000_000), |tasks| tasks.parse())?)?;
-    }
-    let mut floor = None;
-    println!("{:<36}{:>8}{:>9}{:>12}", format!("best of {ROUNDS}"), "time", "peak", "of `status`");
-    for command in COMMANDS {
-        let rounds = (0..ROUNDS).map(|_| measure(&place, command)).collect::<Result<Vec<_>>>()?;
-        let (seconds, peak) = rounds.iter().fold((f64::MAX, 0.0_f64), |(a, b), round| (a.min(round.0), b.max(round.1)));
-        println!("{command:<36}{seconds:>6.2} s{peak:>6.0} MB{:>12.1}", seconds / *floor.get_or_insert(seconds));
-    }
-    Ok(())
-}
-
-/// Seconds, and megabytes at the peak.
-fn measure(place: &Path, command: &str) -> Result<(f64, f64)> {
-    let words: Vec<&str> = command.split(' ').collect();
-    let began = Instant::now();
-    let mut child = Command::new(env!("CARGO_BIN_EXE_sweepstake"));
-    let mut child = child.args(&words).current_dir(place).env("HOME", place).stdout(Stdio::null()).spawn()?;
-    let mut peak = 0.0;
-    let status = loop {
-        let facts = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
-        let high = facts.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-        peak = high.unwrap_or(peak);
-        match child.try_wait()? {
-            Some(status) => break status,
-            None => std::thread::sleep(Duration::from_millis(5)),
-        }
-    };
-    let seconds = began.elapsed().as_secs_f64();
-    ensure!(status.success(), "`{command}` failed");
-    words.iter().filter(|word| word.starts_with("out.")).try_for_each(|file| fs::remove_file(place.join(file)))?;
-    Ok((seconds, peak * 1024.0 / 1e6))
+/// Has `tasks` points if `n` is [`N`].
+pub fn spec(tasks: u32, n: &str) -> String {
+    let rates = (tasks / 100).min(100);
+    let (highest, seeds) = (f64::from(rates) / 100.0, tasks / 100 / rates);
+    format!(
+        "parameters:\n  solver: [cg, gmres, jacobi, lu]\n  n: {n}\n  rate: 0.01..{highest:.2} by 0.01\n  \
+         seed: 1..{seeds}\nrun: /bin/true {{{{args()}}}}\n"
+    )
 }
 
 /// One task in a hundred is won by a replica, and one in a thousand fails, so the sweep has no seal.
-fn make_sweep(place: &Path, tasks: u32) -> Result<()> {
-    fs::create_dir_all(place)?;
-    let seeds = tasks.div_ceil(10_000);
-    let text = format!(
-        "parameters:\n  solver: [cg, gmres, jacobi, lu]\n  n: 1..50\n  rate: 0.01..0.5 by 0.01\n  seed: 1..{seeds}\n\
-         run: solve {{{{args()}}}}\n"
-    );
-    fs::write(place.join("s.yaml"), text)?;
-    let (source, mut outside) = (Source::read(place.join("s.yaml"))?, Outside::live());
+pub fn make_up(rig: &Rig, tasks: u32) -> Result<()> {
+    rig.write_spec(&spec(tasks, N))?;
+    let (source, mut outside) = (Source::read(rig.path("s.yaml"))?, Outside::live());
     let space = Arc::new(Space::new(Spec::load(&source, &Overrides::default(), &mut outside)?)?);
-    let mut sweep = Sweep::open(Folder::open(&place.join("s.sweep"))?, space.clone(), &source.folder)?;
+    let mut sweep = Sweep::open(Folder::open(&rig.path("s.sweep"))?, space.clone(), &source.folder)?;
     let capacity = Share { cores: CORES, gpus: 0, memory: 64 << 30 };
     let pools: Vec<_> =
         (0..RESOURCES).map(|n| Pool { name: format!("node{n}"), capacity, ..Pool::default() }).collect();
@@ -103,7 +50,7 @@ fn make_sweep(place: &Path, tasks: u32) -> Result<()> {
     for task in order {
         let bound = space.bind(task);
         let [n, rate] = [1, 2].map(|column| bound.values()[column].as_ref().and_then(|v| v.number()).unwrap_or(1.0));
-        let outcomes: &[_] = match random.u32(..1000) {
+        let outcomes: &[_] = match task.index.wrapping_mul(7919) % 1000 {
             0 => &[(Kind::First, Outcome::Failed(Fault::Command))],
             1..=10 => &[(Kind::First, Outcome::Lost), (Kind::Replica, Outcome::Won)],
             _ => &[(Kind::First, Outcome::Won)],
