@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use sweepstake::engine::begin;
 use sweepstake::facts::*;
+use sweepstake::host::clock::unix_now;
 use sweepstake::resource::Pool;
 use sweepstake::space::Space;
 use sweepstake::spec::{Outside, Overrides, Source, Spec};
