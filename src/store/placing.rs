@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::Entry;
 use super::error::{Error, Result};
 use super::folder::Folder;
-use super::ledger::{Entry, Ledger};
+use super::ledger::Ledger;
 use super::relay::in_batches;
 use crate::facts::{Task, TaskId};
 use crate::space::Space;

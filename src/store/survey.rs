@@ -5,10 +5,11 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::entry::Accepted;
 use super::error::{Error, Result};
 use super::folder::Folder;
 use super::journal::Location;
-use super::ledger::{Accepted, Ledger};
+use super::ledger::Ledger;
 use super::placing::BATCH;
 use super::recipe::{Change, Recipe};
 use super::recipes::Recipes;

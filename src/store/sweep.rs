@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::entry::{Accepted, Entry};
 use super::error::Result;
 use super::folder::Folder;
 use super::history::Attempt;
 use super::journal::{Location, Writer};
-use super::ledger::{Accepted, Entry, Ledger};
+use super::ledger::Ledger;
 use super::placing::{self, Moves};
 use super::recipe::{Change, Recipe};
 use super::recipes::{Inputs, Recipes};

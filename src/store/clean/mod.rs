@@ -7,10 +7,10 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
+use super::entry::Accepted;
 use super::error::{Error, Result};
 use super::folder::names_in;
 use super::journal::Reader;
-use super::ledger::Accepted;
 use super::owner::{Claim, Machine, RENEW_EVERY};
 use super::recipe::Change;
 use super::record::{End, Opening, Record};
