@@ -143,7 +143,7 @@ fn jobs_that_keep_failing_stop_being_submitted() {
 #[ignore = "needs root and Slurm"]
 fn a_job_that_slurm_has_written_off_ends_its_tasks_before_they_run_again() {
     let run = r#"flock -n $TRAIL.lock sh -c 'echo began >> $TRAIL; until [ -e $TRAIL.gate ]; do sleep 0.05; done'"#;
-    let cluster = Cluster::new(&format!("{SHORT}retries: never\nrun: {run}"));
+    let cluster = Cluster::new(&format!("{SHORT}run: {run} || echo twice >> $TRAIL"));
     let run = cluster.project.start(&[]);
     cluster.await_trail(1);
     // The controller cannot tell a node whose `slurmd` has died to end the job.
@@ -152,6 +152,7 @@ fn a_job_that_slurm_has_written_off_ends_its_tasks_before_they_run_again() {
     cluster.await_trail(2);
     cluster.open_gate();
     assert_eq!(run.status(), Some(0));
+    assert_eq!(cluster.project.trail(), ["began"; 2]);
 }
 
 #[test]
