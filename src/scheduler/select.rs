@@ -72,6 +72,10 @@ impl Scheduler {
         let Some((task, choice)) = start.or_else(|| claim.is_none().then(|| self.probe(id)).flatten()) else {
             return false;
         };
+        if let Some(until) = self.awaits_cores(task, id) {
+            self.alarms.set(id, &mut self.resources[id.index()].alarm, Some(until));
+            return false;
+        }
         self.start(task, id, choice);
         true
     }

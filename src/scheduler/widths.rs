@@ -17,6 +17,8 @@ const WORTHWHILE: f64 = 0.95;
 /// Each choice is tried this often ahead of need, if a try that gains nothing costs this share of the work left.
 const TRIES: u32 = 2;
 const CHEAP: f64 = 0.02;
+/// One of the last tasks waits for more cores for up to this share of the time that its fair part of them would save it.
+const PATIENCE: f64 = 0.3;
 
 #[derive(Clone, Copy)]
 struct Width {
@@ -25,6 +27,8 @@ struct Width {
     scale: f64,
     is_measured: bool,
     tries: u32,
+    /// When a task first waited for so many cores to come free.
+    awaited_since: Option<f64>,
 }
 
 /// A point, and its seconds at slowness 1.
@@ -36,6 +40,11 @@ pub struct Widths(Vec<Width>);
 
 fn amdahl(serial: f64, cores: u32, fewest: u32) -> f64 {
     serial + (1.0 - serial) * f64::from(fewest) / f64::from(cores)
+}
+
+/// Some of its tasks have finished, but too few to predict the others by.
+fn has_few_runs(step: &Step) -> bool {
+    step.learner.summary.count > 0 && step.learner.is_exploring()
 }
 
 /// A point's features on another number of cores.
@@ -50,6 +59,7 @@ impl Widths {
             scale: amdahl(USUAL_SERIAL, cores, choices[0]),
             is_measured: false,
             tries: tried.clone().filter(|&other| other == cores).count() as u32,
+            awaited_since: None,
         };
         Widths(choices.iter().filter(|_| choices.len() > 1).map(width).collect())
     }
@@ -138,6 +148,44 @@ impl Scheduler {
         Some(if fewest.is_some() { on_cores(features, job.share.cores) } else { features.clone() })
     }
 
+    /// Until when one of the last tasks should leave a resource's free cores alone, since more are about to come free.
+    /// Like tasks end one just after another, so it would otherwise start on the first free core with the rest soon idle.
+    pub(super) fn awaits_cores(&mut self, task: Task, id: ResourceId) -> Option<f64> {
+        let (job, step, resource) = (&self.jobs[&task], &self.steps[task.step.index()], &self.resources[id.index()]);
+        let left = self.window.len().max(self.counts(task.step).pending as usize).max(1);
+        if step.widths.fewest() != Some(job.share.cores) || left >= self.cores {
+            return None;
+        }
+        let all: usize =
+            self.usable(&job.reach).map(|(id, _)| self.resources[id.index()].capacity.cores as usize).sum();
+        let (cores, scale) = step.widths.fastest(resource.capacity.cores.min((all / left) as u32))?;
+        let summary = &step.learner.summary;
+        let is_early = has_few_runs(step);
+        let slowness = self.standing(task.step, id).slowness();
+        let seconds = if is_early { summary.mean } else { job.work.as_ref()?.mean * slowness };
+        let place = step.widths.0.iter().position(|width| width.cores == cores)?;
+        let since = step.widths.0[place].awaited_since.unwrap_or(self.now);
+        let until = since + PATIENCE * seconds * (1.0 - scale);
+        let due = |attempt: &Attempt| match self.jobs.get(&attempt.task) {
+            // The first predictions are so wide that they expect nothing to end soon.
+            Some(other) if is_early && attempt.task.step == task.step => {
+                attempt.started.unwrap_or(self.now) + seconds * other.scale
+            }
+            Some(other) if other.work.is_none() => f64::INFINITY,
+            other => other.and_then(|other| other.due).unwrap_or(self.now),
+        };
+        let attempts = || resource.attempts.iter().map(|attempt| &self.attempts[attempt]);
+        let soon = attempts().filter(|attempt| due(attempt) < until);
+        let room = soon.fold(resource.free(), |room, attempt| room.plus(attempt.share));
+        let wide = self.share_on(job, step.widths.fastest(cores.min(room.cores))?.0);
+        let is_last = attempts().all(|attempt| due(attempt) < self.now + seconds * WORTHWHILE);
+        let is_worth_it = self.now < until && !resource.free().holds(wide) && room.holds(wide) && is_last;
+        is_worth_it.then(|| {
+            self.steps[task.step.index()].widths.0[place].awaited_since = Some(since);
+            until
+        })
+    }
+
     /// Widens a task that is about to start, as far as that brings the end of the sweep nearer.
     pub(super) fn widen(&mut self, task: Task, id: ResourceId) {
         let (job, step, resource) = (&self.jobs[&task], &self.steps[task.step.index()], &self.resources[id.index()]);
@@ -151,7 +199,12 @@ impl Scheduler {
         let (blocked, slowness) = (part * f64::from(cores), self.standing(task.step, id).slowness());
         let own = self.pending_load(task.step).min(job.mean() * f64::from(job.share.cores)) / step.speed.max(1e-9);
         let crowding = (blocked / f64::from(job.share.cores)).max(1.0);
-        let (others, latest) = ((self.backlog() - own).max(0.0) * crowding, self.latest_due(None));
+        // What the first predictions say of running tasks is too vague to keep this one narrow.
+        let (vague, latest) = match has_few_runs(step) {
+            true => (self.running_load() / step.speed.max(1e-9), 0.0),
+            false => (0.0, self.latest_due(None)),
+        };
+        let others = (self.backlog() - vague - own).max(0.0) * crowding;
         let finish = |width: &Width| {
             let seconds = job.mean() * width.scale;
             let packed = others + seconds * f64::from(width.cores).max(blocked) / step.speed.max(1e-9);

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::sim::othman::Experiment;
+use crate::spec::TaskOrder;
 
 fn loaded(cores: &[u32], signs: Visible) -> Trial {
     let mut trial = Trial::new([point(10_000.0)], cores).saving(None);
@@ -95,6 +96,22 @@ fn tasks_run_narrow_while_many_wait_and_wide_at_the_tail() {
     let story = with_widths(vec![point(100.0); 42]).run();
     let cores: Vec<u32> = story.launches.iter().map(|launch| launch.cores).collect();
     assert_eq!((&cores[..40], &cores[40..]), (&[1; 40][..], &[4, 4][..]));
+}
+
+#[test]
+fn the_last_tasks_wait_for_cores_that_come_free_one_by_one() {
+    for (tasks, rounds) in [(42, 5.0), (10, 1.0)] {
+        let story = with_widths((0..tasks).map(|index| point(100.0 + f64::from(index % 8) / 4.0)).collect()).run();
+        let last: Vec<_> = story.launches.iter().rev().take(2).map(|launch| (launch.at, launch.cores)).collect();
+        assert!(story.seconds() < rounds * 102.0 + 65.0, "{tasks} took {} s: {last:?}", story.seconds());
+    }
+}
+
+#[test]
+fn the_last_task_does_not_wait_long_for_cores_that_stay_taken() {
+    let mut trial = with_widths((0..9).map(|index| point(if index == 0 { 100.0 } else { 1000.0 })).collect());
+    trial.scenario.policy.order = TaskOrder::Listed;
+    assert!(trial.run().launches[8].at < 130.0);
 }
 
 #[test]
