@@ -59,9 +59,19 @@ pub fn sync_trees(parent: &Path, roots: impl IntoIterator<Item = PathBuf>) -> io
     let entries = roots.into_iter().flat_map(WalkDir::new).flatten();
     let entries = entries.filter(|entry| entry.file_type().is_file() || entry.file_type().is_dir());
     let entries: Vec<_> = entries.take(MOST_SINGLE_SYNCS + 1).collect();
-    let sync_each = || entries.iter().try_for_each(|entry| File::open(entry.path())?.sync_all());
-    // A command may leave a file that its owner cannot open.
-    if entries.len() > MOST_SINGLE_SYNCS || sync_each().is_err() {
+    let mut is_all_synced = entries.len() <= MOST_SINGLE_SYNCS;
+    for entry in entries.iter().take_while(|_| entries.len() <= MOST_SINGLE_SYNCS) {
+        match File::open(entry.path()).map(|file| file.sync_all()) {
+            Ok(Ok(())) => {}
+            // Linux reports a failed write only once, so a second try would seem to succeed.
+            Ok(Err(error)) if !matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+                return Err(error);
+            }
+            // A command may leave a file that its owner cannot open, and some file systems sync no folder.
+            _ => is_all_synced = false,
+        }
+    }
+    if !is_all_synced {
         rustix::fs::syncfs(File::open(parent)?)?;
     }
     Ok(())

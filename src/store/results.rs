@@ -91,15 +91,19 @@ impl Folder {
     /// Puts winners' folders in place, once their contents are on disk. An earlier result moves to `superseded/`.
     pub fn publish(&self, winners: &[(AttemptId, ResultName)]) -> Result<()> {
         let workshop = self.workshop();
-        sync_trees(&workshop, winners.iter().map(|(attempt, _)| self.work(*attempt))).at("write", &workshop)?;
+        let synced = sync_trees(&workshop, winners.iter().map(|(attempt, _)| self.work(*attempt)));
         for (attempt, name) in winners {
             let (work, result) = (self.work(*attempt), self.result(name));
             if result.symlink_metadata().is_ok() && work.exists() {
                 set_aside(&result, self.aside("superseded", name, format!("before-{attempt}")))?;
             }
-            relocate(&work, &result).at("move", &work)?;
+            match synced {
+                Ok(()) => relocate(&work, &result).at("move", &work)?,
+                // Its files may have holes. With no folder, its task runs again.
+                Err(_) => _ = self.shelve(*attempt, name),
+            }
         }
-        Ok(())
+        synced.at("write", &workshop)
     }
 
     /// Keeps what a failed or interrupted attempt wrote, if it wrote anything.

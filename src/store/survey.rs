@@ -127,7 +127,18 @@ impl Survey {
             Entry::Occupied(listed) => listed.into_mut(),
             Entry::Vacant(unlisted) => unlisted.insert(at.folder.present(&at.space.steps()[task.step.index()].name)?),
         };
-        Ok(!present.holds(id) && !at.ledger.unpublished().values().any(|(winner, _)| *winner == id))
+        if present.holds(id) {
+            return Ok(false);
+        }
+        let Some((&attempt, _)) = at.ledger.unpublished().iter().find(|(_, (winner, _))| *winner == id) else {
+            return Ok(true);
+        };
+        if at.folder.has_work_folder(attempt) {
+            return Ok(false);
+        }
+        // A run may have moved it since the listing.
+        *present = at.folder.present(&at.space.steps()[task.step.index()].name)?;
+        Ok(!present.holds(id))
     }
 
     /// Done tasks that were made from a result that has since been replaced.

@@ -122,3 +122,15 @@ fn a_step_that_is_not_pure_leaves_for_a_host_only_once_that_is_on_disk() {
     let starts: Vec<f64> = project.trail().iter().map(|line| line.parse().unwrap()).collect();
     assert!(starts[1] - starts[0] >= 1.0, "{starts:?}");
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_result_whose_sync_fails_is_never_accepted() {
+    let project = Project::new("run: echo >> $TRAIL; echo whole > {{out}}/result");
+    let file = project.in_sweep("work/1/result");
+    let failing = ["strace", "-fqq", "-bexecve", "-o/dev/null", "--inject=fsync:error=EIO", "-P", text(&file)];
+    project.exits_under(&failing, 1, &["run", "s.yaml"]);
+    assert_eq!(project.column("task_status"), ["pending"]);
+    project.exits_under(&["env"], 0, &["run", "s.yaml"]);
+    assert_eq!((project.column("task_status"), project.trail().len()), (vec!["done".to_owned()], 2));
+}
