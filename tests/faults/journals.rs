@@ -130,7 +130,7 @@ fn a_result_whose_sync_fails_is_never_accepted() {
     let file = project.in_sweep("work/1/result");
     let failing = ["strace", "-fqq", "-bexecve", "-o/dev/null", "--inject=fsync:error=EIO", "-P", text(&file)];
     project.exits_under(&failing, 1, &["run", "s.yaml"]);
-    assert_eq!(project.column("task_status"), ["pending"]);
-    project.exits_under(&["env"], 0, &["run", "s.yaml"]);
+    assert_eq!(project.column("task_status"), ["stale"]);
+    project.exits_under(&["env"], 0, &["run", "s.yaml", "--stale", "rerun"]);
     assert_eq!((project.column("task_status"), project.trail().len()), (vec!["done".to_owned()], 2));
 }
