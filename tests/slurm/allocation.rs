@@ -51,6 +51,8 @@ fn a_program_that_answers_the_jobs_end_by_exiting_is_neither_done_nor_failed() {
         cluster.await_trail(8 * round);
         cluster.slurm("scancel", &[&cluster.jobs("R")[0]]);
         cluster.await_only(&[]);
+        // With no cgroups, Slurm loses sight of the run once the batch shell has gone.
+        until("the run had ended", || read(cluster.project.outside("stderr")).contains("interrupted;"));
         assert_eq!(cluster.project.column("task_status"), ["pending"; 8]);
     }
 }
