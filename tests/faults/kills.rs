@@ -97,7 +97,8 @@ fn a_run_goes_on_with_a_new_agent() {
 
 #[test]
 fn an_agent_that_keeps_dying_is_given_up() {
-    let project = Project::new("parameters: {n: 1..100}\nrun: echo >> $TRAIL; kill -9 $PPID; sleep 60");
+    // The pause lets the agent report that the attempt has started.
+    let project = Project::new("parameters: {n: 1..100}\nrun: echo >> $TRAIL; sleep 0.5; kill -9 $PPID; sleep 60");
     assert_mentions(&project.exits(1, &["run", "s.yaml", "-j", "1"]).stderr, &["is lost"]);
     assert!((2..20).contains(&project.trail().len()));
 }
