@@ -69,7 +69,7 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
 
     /// Their names, in the order in which the rows have them, and their types.
     fn find_metrics(&mut self) -> Result<()> {
-        let mut all: IndexMap<String, Type> = IndexMap::new();
+        let mut all: IndexMap<String, Evidence> = IndexMap::new();
         let look = |tasks: &[Task], batch: &mut Vec<_>| {
             let (mut names, mut seen) = (IndexSet::new(), Vec::new());
             self.read(tasks, |row, found| {
@@ -81,21 +81,21 @@ impl<'a, Tasks: Iterator<Item = Task> + Clone + Sync> TaskTable<'a, Tasks> {
                     evidence.add(&value);
                 }
             })?;
-            batch
-                .extend(seen.into_iter().zip(names).map(|((first, evidence), name)| (first, name, evidence.verdict())));
+            batch.extend(seen.into_iter().zip(names).map(|((first, evidence), name)| (first, name, evidence)));
             batch.sort_unstable_by_key(|&(first, ..)| first);
             Ok(())
         };
         if self.sweep.ledger.has_metrics() || self.metrics.has_patterns() {
             in_batches::<_, _, Error>(self.tasks.clone(), BATCH / FIXED.len(), look, |batch| {
-                for (_, name, kind) in batch {
-                    all.entry(name.clone()).and_modify(|so_far| *so_far = so_far.with(*kind)).or_insert(*kind);
+                for (_, name, evidence) in batch {
+                    all.entry(name.clone()).or_insert_with(|| Evidence::new(Role::Metric)).merge(evidence);
                 }
                 Ok(())
             })?;
         }
         self.metric_names.extend(all.keys().cloned());
-        self.metric_types = self.metric_names.iter().map(|name| *all.get(name).unwrap_or(&Type::Text)).collect();
+        self.metric_types =
+            self.metric_names.iter().map(|name| all.get(name).map_or(Type::Text, Evidence::verdict)).collect();
         Ok(())
     }
 

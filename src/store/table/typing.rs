@@ -12,6 +12,11 @@ const MOST_DIGITS: usize = 17;
 /// Past this many values, those with the usual spelling are no longer remembered.
 const MOST_REMEMBERED: usize = 4096;
 
+/// How a number looks beside a version: as `3.9`, as `3.10`, or with more digits than one has.
+const ONE_PLACE: u8 = 1;
+const PADDED: u8 = 2;
+const LONG: u8 = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Type {
     Integer,
@@ -23,7 +28,7 @@ pub enum Type {
 
 impl Type {
     /// The type of a column that has cells of both.
-    pub(super) fn with(self, other: Type) -> Type {
+    fn with(self, other: Type) -> Type {
         match (self, other) {
             _ if self == other => self,
             (Type::Integer | Type::Float, Type::Integer | Type::Float) => Type::Float,
@@ -41,6 +46,8 @@ pub struct Evidence {
     spellings: FxHashMap<u64, u32>,
     has_unusual: bool,
     has_forgotten: bool,
+    /// The `look`s of its numbers.
+    looks: u8,
 }
 
 /// A number as JSON spells one.
@@ -81,7 +88,7 @@ impl Numeral {
 impl Evidence {
     pub fn new(role: Role) -> Evidence {
         let (latest, spellings) = Default::default();
-        Evidence { role, so_far: None, latest, spellings, has_unusual: false, has_forgotten: false }
+        Evidence { role, so_far: None, latest, spellings, has_unusual: false, has_forgotten: false, looks: 0 }
     }
 
     pub fn add(&mut self, text: &str) {
@@ -99,13 +106,36 @@ impl Evidence {
     }
 
     pub fn verdict(&self) -> Type {
-        self.so_far.unwrap_or(Type::Text)
+        // No one format for measurements gives both `3.9` and `3.10`, and as a number the second would be `3.1`.
+        self.so_far.filter(|_| self.looks != ONE_PLACE | PADDED).unwrap_or(Type::Text)
+    }
+
+    /// Takes in what other cells of a metric have shown.
+    pub fn merge(&mut self, other: &Evidence) {
+        self.so_far = self.so_far.into_iter().chain(other.so_far).reduce(Type::with);
+        self.looks |= other.looks;
+    }
+
+    fn look(&self, numeral: &str) -> u8 {
+        match numeral.split_once('.').map(|(whole, places)| (whole, places.as_bytes())) {
+            None if !numeral.contains(['e', 'E']) => 0,
+            // People do type `0.5` beside `0.10`.
+            Some(("0", _)) if self.role != Role::Metric => 0,
+            Some((whole, _)) if whole.starts_with('-') => LONG,
+            Some((_, [_])) => ONE_PLACE,
+            Some((_, [b'1'..=b'9', b'0'])) => PADDED,
+            Some((_, [_, _])) => 0,
+            _ => LONG,
+        }
     }
 
     fn type_of(&mut self, text: &str) -> Type {
         let is_metric = self.role == Role::Metric;
         let (this, value, is_usual) = match Numeral::of(text) {
             Some(numeral) if numeral.fits_a_float(text) => {
+                if self.looks & LONG == 0 {
+                    self.looks |= self.look(text);
+                }
                 let this = if numeral.is_whole { Type::Integer } else { Type::Float };
                 (this, if is_metric { 0.0 } else { text.parse().unwrap_or(0.0) }, numeral.is_usual)
             }
@@ -181,6 +211,22 @@ mod tests {
         for text in ["007", &long, "1 ", "", "-", "+1", ".5", "5.", "1e", "1e999", "1e-999", "0x10", "1.2.3", "é.é"] {
             assert_eq!((of_parameter(&[text]), of_metric(&[text])), (Type::Text, Type::Text), "{text}");
         }
+    }
+
+    #[test]
+    fn versions_stay_text_and_measurements_do_not() {
+        for versions in [&["1.10", "1.1"][..], &["3.9", "3.10", "3.11", "4"]] {
+            assert_eq!((of_metric(versions), of_parameter(versions)), (Type::Text, Type::Text), "{versions:?}");
+        }
+        for measured in [&["1.10", "0.25", "12.00"][..], &["1.1", "0.25", "2.0", "2"], &["1.10", "1.1", "0.125"]] {
+            assert_eq!(of_metric(measured), Type::Float, "{measured:?}");
+        }
+        assert_eq!(of_parameter(&["0.5", "0.10"]), Type::Float);
+        let [mut early, mut late] = [Role::Metric; 2].map(Evidence::new);
+        early.add("3.9");
+        late.add("3.10");
+        early.merge(&late);
+        assert_eq!(early.verdict(), Type::Text);
     }
 
     #[test]
