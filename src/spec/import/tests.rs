@@ -72,6 +72,8 @@ fn a_random_search_draws_every_parameter() {
     ];
     says(file(sweep, Some(9)), &lines, &["bayes"]);
     says(file(&format!("run_cap: 9\n{sweep}"), None), &lines, &[]);
+    let uneven = format!("e: choice({}y)", "x, ".repeat(100));
+    says(file(&sweep.replace("0.25, 0.75", "0.999, 0.001"), Some(9)), &[&uneven], &["hundredths"]);
     refused(file(sweep, None), "--count");
     refused(file(&sweep.replace("bayes", "grid"), None), "w.yaml:4");
     refused(file(&sweep.replace("q_normal", "beta"), Some(9)), "`beta`");

@@ -75,16 +75,16 @@ impl Reader<'_> {
             |node: &Node| Value::new(node.scalar("").ok()?).number().filter(|share| (0.0..=1.0).contains(share));
         let shares: Vec<f64> = probabilities.items().iter().filter_map(share).collect();
         let fits = |total: &f64| shares.iter().all(|share| (share * total - (share * total).round()).abs() < 1e-6);
-        match (1..=100).map(f64::from).find(fits).filter(|_| !self.is_grid && shares.len() == values.len()) {
-            Some(total) => {
-                let copies = shares.iter().map(|share| (share * total).round() as usize);
-                values.into_iter().zip(copies).flat_map(|(value, copies)| vec![value; copies]).collect()
-            }
-            None => {
-                self.notes.push(format!("`probabilities` of `{name}` is left out: its values count equally"));
-                values
-            }
+        if self.is_grid || shares.len() != values.len() || shares.iter().all(|&share| share == 0.0) {
+            self.notes.push(format!("`probabilities` of `{name}` is left out: its values count equally"));
+            return values;
         }
+        let total = (1..=100).map(f64::from).find(fits).unwrap_or_else(|| {
+            self.notes.push(format!("`probabilities` of `{name}` is rounded to hundredths"));
+            100.0
+        });
+        let copies = shares.iter().map(|&share| ((share * total).round() as usize).max((share > 0.0).into()));
+        values.into_iter().zip(copies).flat_map(|(value, copies)| vec![value; copies]).collect()
     }
 
     fn range(&self, name: &str, entry: &Entry) -> Result<Choices, SpecError> {
