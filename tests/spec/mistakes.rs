@@ -43,6 +43,7 @@ fn commands_that_yaml_would_change() {
 fn keys() {
     all_refused(&[
         ("paramters: {a: 1}", &["s.yaml:1:1", "did you mean `parameters`"]),
+        ("retries:\u{a0}1\npure: true", &["s.yaml:1:9", "no-break space"]),
         ("command: x", &["did you mean `run`"]),
         ("replicas: 1", &["belongs under `policy`"]),
         ("steps: {a: {where: x}}", &["s.yaml:1:13", "belongs at the top level"]),

@@ -108,7 +108,8 @@ impl Table {
                 let message = format!("this row has {} cells, but the header has {}", record.len(), named.len());
                 return Err((message, "quote a value that holds the separator, and write decimals with a point"));
             }
-            None if filled().next().is_none() => return Ok(()),
+            // A table that was pasted from Markdown ends in a fence.
+            None if filled().all(|(_, cell)| cell.trim() == "```") => return Ok(()),
             None => {}
         }
         if (self.len() + 1) * self.columns.len() > MAX_CELLS {
@@ -182,6 +183,7 @@ mod tests {
             "Runs for March,\n,\nname,id\nZoë,007\nb c,1.50\n",
             "Runs, for March\nby us\nname;id\nZoë;007\nb c;1.50\n",
             "Exported on,2026-03-01\n\nname,id\nZoë,007\nb c,1.50\n",
+            "```csv\nname,id\nZoë,007\nb c,1.50\n```\n",
             "name,id\nZoë,007\nname,id\nb c,1.50\n",
         ] {
             assert_eq!(rows(saved), ["name|id", "Zoë|007", "b c|1.50"], "{saved:?}");

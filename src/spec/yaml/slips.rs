@@ -28,6 +28,10 @@ pub(super) fn explain(source: &Source, error: &serde_yaml::Error, refusal: Optio
     let offset = text.floor_char_boundary(offset);
     let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
     let line = text[line_start..].lines().next().unwrap_or("");
+    // Such a key is read as text that goes on, so the error comes a line later.
+    if let Some(at) = text[..line_start].trim_end().rfind(":\u{a0}").filter(|_| said.contains("mapping values")) {
+        return SpecError::at(source, at + 1..at + 3, "this is a no-break space").help("type a plain one");
+    }
     let help = advice(&said, line, &text[offset..]);
     let message = refusal.unwrap_or_else(|| format!("this is not valid YAML: {problem}"));
     SpecError::at(source, offset..offset + 1, message).maybe_help(help.map(String::from))
