@@ -2,6 +2,7 @@
 
 use super::adopt::Inheritance;
 use super::experience::Experience;
+use super::hashing::Guesses;
 use super::pilots::{Queues, resource_plan};
 use crate::behaviour::Feature;
 use crate::facts::{Allocation, Demand, ResourceId, Share, Span, Task, Wait};
@@ -9,20 +10,17 @@ use crate::resource::Pool;
 use crate::scheduler::{HeadStart, Saving, Scheduler, Setup, StepPlan, Workload};
 use crate::space::Step;
 use crate::spec::Checkpointing;
-use crate::staging::SMALLEST_WEIGHED;
 use crate::store::{Checkpoint, Inputs, Outstanding, Result, Selection, Status, Sweep};
 
 /// The feature that follows a step's own columns where it has `inputs`.
 pub const INPUT_BYTES: &str = "input_bytes";
-
-/// Inputs past so many of one pattern have no say in where a task runs.
-const MOST_FILES_WEIGHED: usize = 256;
 
 /// Answers the scheduler's questions about single tasks.
 pub struct Tasks {
     pub sweep: Sweep,
     pub pools: Vec<Pool>,
     pub(super) queues: Queues,
+    pub(super) guesses: Guesses,
     /// By resource: what `requires` sees.
     attributes: Vec<Vec<(String, String)>>,
 }
@@ -131,7 +129,8 @@ fn attributes(pool: &Pool) -> Vec<(String, String)> {
 
 impl Tasks {
     pub fn new(sweep: Sweep, pools: Vec<Pool>) -> Tasks {
-        Tasks { sweep, attributes: pools.iter().map(attributes).collect(), pools, queues: Queues::default() }
+        let (queues, guesses) = Default::default();
+        Tasks { sweep, attributes: pools.iter().map(attributes).collect(), pools, queues, guesses }
     }
 
     pub fn resource_names(&self) -> Vec<String> {
@@ -179,10 +178,7 @@ impl Workload for Tasks {
         if self.pools.iter().all(|pool| pool.reach.is_none() || pool.node.is_some()) {
             return Vec::new();
         }
-        let inputs = self.inputs(task).unwrap_or_default();
-        let files = inputs.parts.iter().flat_map(|set| set.files.iter().take(MOST_FILES_WEIGHED));
-        let size = |path: &String| Some(self.sweep.spec_folder.join(path).metadata().ok()?.len());
-        files.filter_map(|(path, hash)| Some((*hash, size(path).filter(|&size| size >= SMALLEST_WEIGHED)?))).collect()
+        self.contents(task)
     }
 
     fn head_start(&mut self, task: Task) -> Option<HeadStart> {

@@ -11,7 +11,6 @@ use super::news::News;
 use crate::facts::{AttemptId, Choice, Exit, Kind, Outcome, ResourceId, Task};
 use crate::host::clock::{thread_cpu_seconds, unix_now};
 use crate::protocol::Request;
-use crate::resource::Freight;
 use crate::scheduler::{Failure, FitJob, Notice, Order};
 use crate::store::{End, Recipe, Record, Start};
 
@@ -70,13 +69,7 @@ impl Engine {
                 let (id, at) = (self.tasks.sweep.space.bind(task).id(), unix_now());
                 self.record(None, &Record::Noted { id, at, remark });
             }
-            Order::Prefetch { task, resource } => {
-                // A file that cannot be read is reported when its task is launched.
-                if let Ok(inputs) = self.tasks.inputs(task) {
-                    let freight = Freight { inputs: inputs.parts, ..Freight::default() };
-                    self.links[resource.index()].connection.prefetch(freight);
-                }
-            }
+            Order::Prefetch { task, resource } => self.prefetch(task, resource),
             Order::Save(attempt) => self.ask(attempt, &Request::Save(attempt)),
             Order::Fit(job) => self.fit(job),
             Order::Tell(notice) => self.announce(&notice),
@@ -95,6 +88,7 @@ impl Engine {
         }
         let origin = self.resume(&start).map(Box::new);
         let prepared = self.prepare(&mut start, ordinal);
+        self.identify(start.place);
         let rival_resource = match start.grounds.choice {
             Choice::Replica { original, .. } => self.flights.get(&original).map(|rival| rival.start.resource),
             _ => None,

@@ -84,6 +84,21 @@ impl Scheduler {
         self.review_resource(id);
     }
 
+    pub(super) fn identify(&mut self, hashes: &BTreeMap<Content, Content>) {
+        let rename = |file: &mut Content| *file = hashes.get(file).copied().unwrap_or(*file);
+        self.jobs.values_mut().flat_map(|job| &mut job.files).for_each(|(file, _)| rename(file));
+        for (stand_in, &hash) in hashes {
+            if let Some(tasks) = self.waiting_for.remove(stand_in) {
+                self.waiting_for.entry(hash).or_default().extend(tasks);
+            }
+            for cache in self.resources.iter_mut().filter_map(|resource| resource.cache.as_mut()) {
+                let size = cache.coming.remove(stand_in).filter(|_| !cache.held.contains(&hash));
+                cache.coming.extend(size.map(|size| (hash, size)));
+                cache.recent.iter_mut().for_each(rename);
+            }
+        }
+    }
+
     /// The seconds for which a task would wait for its files on a resource.
     pub(super) fn staging(&self, job: &Job, id: ResourceId) -> f64 {
         self.resources[id.index()].cache.as_ref().map_or(0.0, |cache| cache.wait(&job.files, self.now))

@@ -39,6 +39,8 @@ pub enum Event {
         held: Vec<Content>,
         evicted: Vec<Content>,
     },
+    /// The hashes of files that were known by stand-ins.
+    Identified(std::collections::BTreeMap<Content, Content>),
     /// `at` is on the same clock as `now`.
     Started {
         attempt: AttemptId,

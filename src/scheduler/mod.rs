@@ -250,6 +250,7 @@ impl Scheduler {
             Event::Traffic { resource, bytes_per_second, held, evicted } => {
                 self.note_traffic(resource, bytes_per_second, held, evicted)
             }
+            Event::Identified(hashes) => self.identify(&hashes),
             Event::Started { attempt, at } => self.started(attempt, at),
             Event::Sampled { attempt, sample } => self.sampled(attempt, sample),
             Event::Ended { attempt, exit, usage, trace, cause } => self.ended(attempt, exit, usage, trace, cause),

@@ -29,7 +29,7 @@ pub struct Stamp {
 /// Files whose hashes are not known, which any thread may read.
 pub struct Unread {
     root: PathBuf,
-    paths: Vec<String>,
+    pub paths: Vec<String>,
     pub bytes: u64,
 }
 
