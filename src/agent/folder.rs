@@ -41,11 +41,5 @@ fn write_program(path: &Path, content: &str) -> io::Result<()> {
 
 /// The first of its outputs that is not there.
 pub fn missing_output(launch: &Launch) -> Option<String> {
-    launch.outputs.iter().find(|name| !launch.out.as_ref().is_some_and(|out| holds(out, name))).cloned()
-}
-
-/// Whether there is a file of this name, or else one that matches it as a pattern.
-fn holds(out: &Path, name: &str) -> bool {
-    let exists = |path: &Path| path.is_relative() && out.join(path).exists();
-    exists(name.as_ref()) || pattern::matches(out, name).is_ok_and(|found| found.iter().any(|path| exists(path)))
+    launch.outputs.iter().find(|name| !launch.out.as_ref().is_some_and(|out| pattern::is_in(out, name))).cloned()
 }

@@ -84,7 +84,8 @@ impl ResumeArgs {
             return Err(store::Error::Running("it has just begun".into()).into());
         }
         let answer = if self.stale.is_some() { self.stale } else { stale::ask(&mut sweep, &selection)? };
-        if news.is_empty() && sweep.counts().iter().all(Counts::is_complete) && !sweep.needs_recovery()? {
+        let is_complete = sweep.has_terms() && sweep.counts().iter().all(Counts::is_complete);
+        if news.is_empty() && is_complete && !sweep.needs_recovery()? {
             return Ok(self.nothing_to_do(&loaded));
         }
         check_inputs(&mut sweep, &selection, answer)?;
@@ -95,6 +96,8 @@ impl ResumeArgs {
         }
 
         let (claim, mut journal, opening) = begin(&mut sweep, &pools)?;
+        sweep.record_terms(claim.run(), &mut journal);
+        journal.flush()?;
         Recorded::write(&news)?;
         match answer {
             Some(Stale::Keep) => self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept"),

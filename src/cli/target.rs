@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::report::console::say;
-use crate::sources::{Unwatched, unwatched};
+use crate::sources::unwatched;
 use crate::space::{Places, Space};
 use crate::spec::{Outside, Overrides, Source, Spec};
 use crate::store::{Folder, Options, Recorded, Seal, Sweep, Text};
@@ -243,23 +243,16 @@ impl Loaded {
         Ok(Loaded { folder, recorded, space: Arc::new(Space::new(spec)?), outside })
     }
 
-    /// Each step's first task stands for the rest. Configuration is pointed out only until the spec has run.
+    /// Each step's first task stands for the rest. Files are pointed out only until the spec has run.
     fn warn_of_unwatched(&self) {
         let of_step = |step| {
             let bound = self.space.bind(self.space.tasks_of(step).next()?);
             let invocation = bound.invocation(&Places::unknown()).ok()?;
             Some(unwatched(&self.recorded.folder, &invocation.mentions(), &bound.inputs().ok()?))
         };
-        for file in self.space.step_ids().filter_map(of_step).flatten().collect::<indexmap::IndexSet<_>>() {
-            let (path, reason) = match file {
-                Unwatched::Program(path) => (path, "lies outside the spec's folder and "),
-                Unwatched::Config(_) if self.differs_only_in_how() => continue,
-                Unwatched::Config(path) => (path, ""),
-            };
-            say(format!(
-                "warning: {} {reason}is not watched, so an edit of it makes no result stale; list it under `inputs` in a spec",
-                words::printable(&path.to_string_lossy())
-            ));
+        let files: indexmap::IndexSet<_> = self.space.step_ids().filter_map(of_step).flatten().collect();
+        for path in files.iter().filter(|_| !self.differs_only_in_how()).map(|path| words::printable(path)) {
+            say(format!("warning: {path} is not watched; if the command reads it, list it under `inputs` in a spec"));
         }
     }
 

@@ -275,6 +275,7 @@ impl Engine {
             closed.await;
         }
         self.look_at_files();
+        self.look_for_arrivals();
         let (counts, gains) = (self.step_counts().into_iter().sum::<Counts>(), self.scheduler.gains());
         let at = unix_now();
         let margin = self.due.map(|due| due - at);
@@ -301,8 +302,7 @@ impl Engine {
         let every_task: u64 = sweep.space.steps().iter().map(|step| u64::from(step.tasks)).sum();
         let has_stale = self.edits.has_stale();
         if halt.is_none() && !has_stale && counts.is_complete() && counts.total() == every_task {
-            let sources = self.sources_used.iter().flat_map(|&digest| sweep.ledger.file_sets(digest).cloned());
-            Seal::set(&sweep.folder, &sweep.space, sources.collect());
+            Seal::set(&sweep, &self.sources_used);
         }
         Conclusion { counts, tally: self.tally, gains, has_stale, halt, margin, on_finish: self.policy.on_finish }
     }

@@ -12,6 +12,8 @@ use crate::store::{Record, Start};
 
 /// Checking more files than this every second would hold up dispatch. A lasting change shows at the next run anyway.
 const MOST_FILES_CHECKED: usize = 1000;
+/// More versions of the sources than this are sought again only when the run ends.
+const MOST_SOUGHT: usize = 64;
 const MOST_NAMED: usize = 20;
 
 pub struct Winner {
@@ -27,6 +29,7 @@ pub struct Edits {
     /// Those that won since the last look.
     recent: Vec<Winner>,
     named: usize,
+    arrived: BTreeSet<String>,
 }
 
 impl Winner {
@@ -77,14 +80,33 @@ impl Engine {
             flight.is_unsure |= is_touched(&Winner::of(&flight.start));
         }
         recent.into_iter().filter(is_touched).for_each(|winner| self.watch(winner, true));
-        for path in paths {
-            self.edits.named += 1;
-            if self.edits.named <= MOST_NAMED {
-                self.tell(News::Warning(format!(
-                    "{path} changed during the run: tasks that start from now on use the new version, \
-                     and results of the old one will be stale"
-                )));
+        paths.iter().for_each(|path| self.name_edit(path, "changed"));
+        if self.tasks.sweep.recipes.tracker.has_moved && self.sources_used.len() <= MOST_SOUGHT {
+            self.look_for_arrivals();
+        }
+    }
+
+    /// A source file that appears during a run is taken for the work of a task, unless there is only one pure step.
+    pub(super) fn look_for_arrivals(&mut self) {
+        let may_build = !matches!(self.tasks.sweep.space.steps(), [only] if only.pure);
+        for sources in self.sources_used.clone() {
+            let mut arrivals = self.tasks.sweep.arrivals(sources);
+            if may_build {
+                self.tasks.sweep.pass(sources, arrivals, &mut self.journal);
+            } else {
+                arrivals.retain(|path| self.edits.arrived.insert(path.clone()));
+                arrivals.iter().for_each(|path| self.name_edit(path, "appeared"));
             }
+        }
+    }
+
+    fn name_edit(&mut self, path: &str, what: &str) {
+        self.edits.named += 1;
+        if self.edits.named <= MOST_NAMED {
+            self.tell(News::Warning(format!(
+                "{path} {what} during the run: tasks that start from now on use the new version, \
+                 and results of the old one will be stale"
+            )));
         }
     }
 }

@@ -9,3 +9,9 @@ pub struct FileSet {
     pub digest: u64,
     pub files: Vec<(String, [u8; 16])>,
 }
+
+impl FileSet {
+    pub fn holds(&self, path: &str) -> bool {
+        self.files.binary_search_by(|(known, _)| known.as_str().cmp(path)).is_ok()
+    }
+}

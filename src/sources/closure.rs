@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use super::config;
 use super::folder::{Folder, ancestors};
 use super::language::{self, Language};
 use super::mentions::{self, Mention};
@@ -22,6 +24,24 @@ pub const MAX_CLOSURES: usize = 256;
 pub struct Seeds {
     pub files: Vec<Source>,
     pub folders: Vec<String>,
+    /// The configuration that it writes for its program to read.
+    pub written: Vec<String>,
+}
+
+/// Where the search for some source files began, so that it can be made again. This is part of the journal's format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    scripts: Vec<String>,
+    folders: Vec<String>,
+    /// What that search finds beyond them and is no edit, such as a program that a later step built.
+    pub passed: Vec<String>,
+}
+
+impl From<&Seeds> for Origin {
+    fn from(Seeds { files, folders, .. }: &Seeds) -> Origin {
+        let scripts = files.iter().map(|(path, _)| path.clone()).collect();
+        Origin { scripts, folders: folders.clone(), passed: Vec::new() }
+    }
 }
 
 pub struct Closure {
@@ -58,6 +78,15 @@ impl Finder {
         let mut search = Search::new(&mut self.shelf, Seeds::default());
         search.follow(&mentions, None);
         let mut seeds = search.finish();
+        for mention in &mentions {
+            if let Mention::Output(path) = mention
+                && config::has_extension(path)
+            {
+                let paths = seeds.folders.iter().map(String::as_str).chain([""]);
+                let paths: Vec<_> = paths.map(|base| self.shelf.folder.join(base, path).into_owned()).collect();
+                seeds.written.extend(paths.into_iter().filter(|path| self.shelf.folder.entry(path).is_some()));
+            }
+        }
         if !seeds.files.is_empty()
             && let Some(folders) = &self.closure(&seeds).computed_imports
         {
@@ -92,10 +121,27 @@ impl Finder {
         if self.closures.len() >= MAX_CLOSURES {
             self.closures.clear();
         }
-        self.shelf.folder.relies_on_answers = true;
         let closure = self.discover(seeds.clone());
-        self.shelf.folder.relies_on_answers = false;
         self.closures.entry(seeds.clone()).or_insert(Arc::new(closure)).clone()
+    }
+
+    /// The files that are mentioned by name. One more model in a package, or option in a folder of configuration, is
+    /// how a sweep gets another value, and is nothing to the results of the others.
+    pub fn named(&mut self, origin: &Origin) -> BTreeSet<String> {
+        let source = |path: &String| {
+            let otherwise = if config::has_extension(path) { Language::Binary } else { Language::Shell };
+            let language = Language::of_name(path).or_else(|| self.shelf.language_by_content(path));
+            (path.clone(), language.unwrap_or(otherwise))
+        };
+        let seeds = Seeds {
+            files: origin.scripts.iter().map(source).collect(),
+            folders: origin.folders.clone(),
+            written: Vec::new(),
+        };
+        self.shelf.takes_wholesale = false;
+        let closure = self.discover(seeds);
+        self.shelf.takes_wholesale = true;
+        closure.files
     }
 
     /// The names of the programs that the command's own scripts and makefile may build. Such a program is a result;
@@ -104,6 +150,7 @@ impl Finder {
         let mut names = BTreeSet::new();
         for source in &seeds.files {
             names.extend(self.shelf.mentions_in(source).iter().filter_map(|mention| match mention {
+                Mention::Output(path) | Mention::Path(path) if config::has_extension(path) => None,
                 Mention::Output(path) => Some(file_name(path).to_owned()),
                 Mention::Path(path) if language::is_makefile(&source.0) => Some(file_name(path).to_owned()),
                 _ => None,
@@ -114,6 +161,8 @@ impl Finder {
 
     fn discover(&mut self, seeds: Seeds) -> Closure {
         let built = self.built_by(&seeds);
+        let (given, mut written) = (seeds.files.clone(), seeds.written.clone());
+        self.shelf.folder.relies_on_answers = true;
         let (mut search, mut computes) = (Search::new(&mut self.shelf, seeds), false);
         // A folder that one file puts on the search path serves the files that were read before it too.
         let mut folders_tried = None;
@@ -127,7 +176,18 @@ impl Finder {
             }
         }
         let mut found = search.finish();
-        found.files.retain(|(path, language)| *language != Language::Binary || !built.contains(file_name(path)));
+        self.shelf.folder.relies_on_answers = false;
+        // One script may write the configuration that another reads.
+        for source in &found.files {
+            written.extend(self.shelf.mentions_in(source).iter().filter_map(|mention| match mention {
+                Mention::Output(path) if config::has_extension(path) => Some(self.shelf.folder.join("", path).into()),
+                _ => None,
+            }));
+        }
+        written.retain(|path| given.iter().all(|(named, _)| named != path));
+        found.files.retain(|(path, language)| {
+            *language != Language::Binary || !built.contains(file_name(path)) && !written.contains(path)
+        });
         let code = found.files.iter().filter(|(_, language)| *language != Language::Binary);
         let homes = code.filter_map(|(path, _)| ancestors(path).next());
         let folders: BTreeSet<&str> = homes.chain(found.folders.iter().map(String::as_str)).chain([""]).collect();

@@ -4,20 +4,39 @@ use super::language::is_data;
 use super::mentions::tokens;
 use super::shell::without_comment;
 
+/// What stands near the name of a file that is written.
+const WRITTEN: [&str; 8] = ["out", "save", "dump", "write", "log", "result", "report", "metric"];
+
+/// Of a kind that may name modules.
 pub fn is_file(path: &str) -> bool {
     matches!(path.rsplit_once('.'), Some((_, "yaml" | "yml" | "toml" | "json" | "gin")))
 }
 
-/// Whether a command's word is a configuration file that is read. JSON is as often data or a result, so it must say so.
+pub fn says(text: &str, signs: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+/// Whether a command's word is a configuration file that is read.
 pub fn is_given(previous: &str, word: &str) -> bool {
-    let says = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.to_ascii_lowercase().contains(sign));
-    let option = if previous.contains(['.', '/']) { "" } else { previous };
-    let is_config = match word.rsplit_once('.') {
-        Some((_, "yaml" | "yml" | "toml" | "gin" | "ini" | "cfg" | "conf" | "nml")) => true,
-        Some((_, "json")) => [option, word].iter().any(|text| says(text, &["conf", "cfg", "param", "setting"])),
-        _ => false,
-    };
-    is_config && !says(option, &["out", "save", "dump", "write", "log", "result", "report", "metric"])
+    is_read(if previous.contains(['.', '/']) { "" } else { previous }, word)
+}
+
+/// The same for a path amid some code. JSON is as often data or a result, so it must say that it is configuration.
+pub fn is_read(context: &str, path: &str) -> bool {
+    let signs = ["conf", "cfg", "param", "setting"];
+    has_extension(path)
+        && (!path.ends_with(".json") || says(context, &signs) || says(path, &signs))
+        && !says(context, &WRITTEN)
+}
+
+pub fn has_extension(path: &str) -> bool {
+    is_file(path) || matches!(path.rsplit_once('.'), Some((_, "ini" | "cfg" | "conf" | "nml")))
+}
+
+/// As `results.yaml` is, and `layout.yaml` is not.
+pub fn is_named_as_written(path: &str) -> bool {
+    path.split(|c: char| !c.is_alphabetic()).any(|word| WRITTEN.iter().any(|sign| word.starts_with(sign)))
 }
 
 /// Whether this setting's value is a dotted name that the program imports.

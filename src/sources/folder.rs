@@ -1,4 +1,4 @@
-//! The spec's folder as last listed, so that asking whether a word names a file takes no system call.
+//! The spec's folder as last listed, so that asking whether a word names a file there takes no system call.
 
 use std::borrow::Cow;
 use std::fs;
@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
+use super::config;
 use super::language::{Language, is_data};
-use super::pattern;
+use super::pattern::{self, with_home};
 use super::stamps::Stamp;
 
 /// In a folder with more entries, asking for each name is cheaper than listing it again and again.
@@ -16,6 +17,8 @@ const MAX_LISTED: usize = 5000;
 /// Longer texts are no names and no folders, in bytes.
 const MAX_NAME: usize = 255;
 const MAX_PATH: usize = 1024;
+/// What lies in these is installed, not written by the user.
+const SYSTEM: [&str; 11] = ["/usr", "/opt", "/etc", "/nix", "/snap", "/bin", "/sbin", "/lib", "/dev", "/proc", "/sys"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Entry {
@@ -25,7 +28,7 @@ pub enum Entry {
 
 struct Listing {
     stamp: Option<Stamp>,
-    /// `None` if there are too many.
+    /// `None` if there are too many, or outside the root, where a folder may be anyone's and of any size.
     entries: Option<FxHashMap<String, Entry>>,
     /// The answers that something remembered rests on.
     relied_on: FxHashMap<CompactString, Option<Entry>>,
@@ -47,12 +50,13 @@ impl Listing {
     }
 }
 
-/// Paths are relative to the root, with no `.` or `..`; the root itself is the empty path.
+/// Paths are relative to the root, which is the empty path. Only those outside it start with `..` or `/`.
 pub struct Folder {
     root: PathBuf,
     /// The root's absolute path, as given and without symbolic links.
     spellings: [String; 2],
-    sweep: Option<String>,
+    /// The sweep folder, likewise spelled.
+    sweep: Vec<String>,
     listings: FxHashMap<String, Listing>,
     /// While this is set, `refresh` will tell when an answer given stops being true.
     pub relies_on_answers: bool,
@@ -66,9 +70,8 @@ impl Folder {
         };
         let (listings, relies_on_answers) = Default::default();
         let mut folder =
-            Self { root: root.into(), spellings: spellings(root), sweep: None, listings, relies_on_answers };
-        let inside = spellings(sweep).iter().find_map(|sweep| folder.join("", sweep).map(Cow::into_owned));
-        folder.sweep = inside.filter(|path| !path.is_empty());
+            Self { root: root.into(), spellings: spellings(root), sweep: Vec::new(), listings, relies_on_answers };
+        folder.sweep = spellings(sweep).iter().map(|sweep| folder.join("", sweep).into_owned()).collect();
         folder
     }
 
@@ -76,24 +79,44 @@ impl Folder {
         &self.root
     }
 
-    /// Where `path` leads from `base`, if that is inside the root.
-    pub fn join<'a>(&self, base: &str, path: &'a str) -> Option<Cow<'a, str>> {
+    /// Where `path` leads from `base`. Outside the root it is absolute only if it was given so.
+    pub fn join<'a>(&self, base: &str, path: &'a str) -> Cow<'a, str> {
+        if let Some(home) = path.starts_with("~/").then(|| with_home(path)).filter(|home| home.is_absolute()) {
+            return self.join("", &home.to_string_lossy()).into_owned().into();
+        }
         let (base, path) = match path.starts_with('/') {
-            true => ("", self.spellings.iter().find_map(|root| below(path, root))?),
+            true => ("", self.spellings.iter().find_map(|root| below(path, root)).unwrap_or(path)),
             false => (base, path),
         };
-        if path.as_bytes().split(|&byte| byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..")) {
-            return Some(if base.is_empty() { path.into() } else { [base, "/", path].concat().into() });
+        let mut names = path.as_bytes().split(|&byte| byte == b'/').skip(path.starts_with('/').into());
+        if !is_outside(base) && names.all(|name| !matches!(name, b"" | b"." | b"..")) {
+            return if base.is_empty() { path.into() } else { [base, "/", path].concat().into() };
         }
-        let mut parts = Vec::new();
-        for part in self.spellings[1].split('/').chain(base.split('/')).chain(path.split('/')) {
+        let is_absolute = base.starts_with('/') || path.starts_with('/');
+        let root: Vec<&str> = self.spellings[1].split('/').skip(1).collect();
+        let mut parts = if is_absolute { Vec::new() } else { root.clone() };
+        for part in base.split('/').chain(path.split('/')) {
             match part {
                 "" | "." => {}
                 ".." => _ = parts.pop(),
                 _ => parts.push(part),
             }
         }
-        Some(below(&format!("/{}", parts.join("/")), &self.spellings[1])?.to_owned().into())
+        match root.iter().zip(&parts).take_while(|(a, b)| a == b).count() {
+            shared if is_absolute && shared < root.len() => format!("/{}", parts.join("/")).into(),
+            shared => [&vec![".."; root.len() - shared], &parts[shared..]].concat().join("/").into(),
+        }
+    }
+
+    /// Whether a folder is the root or lies above it.
+    pub fn holds_root(&self, path: &str) -> bool {
+        path.is_empty() || path.rsplit('/').next() == Some("..") || Path::new(&self.spellings[1]).starts_with(path)
+    }
+
+    /// Whether this is the spec, going by the name of its sweep folder.
+    pub fn is_spec(&self, path: &str) -> bool {
+        let stem = path.strip_suffix(".yaml").or(path.strip_suffix(".yml"));
+        stem.is_some() && self.sweep.iter().any(|sweep| sweep.strip_suffix(".sweep") == stem)
     }
 
     /// Relative to the root where it can be. A `..` stays, as it may follow a symbolic link.
@@ -107,11 +130,11 @@ impl Folder {
 
     /// What is at a path, unless it lies in a sweep folder or among installed packages.
     pub fn entry(&mut self, path: &str) -> Option<Entry> {
-        if path.is_empty() {
-            return Some(Entry::Folder);
+        match path.rsplit_once('/').unwrap_or(("", path)) {
+            (_, "" | "..") => Some(Entry::Folder),
+            ("", name) if path.starts_with('/') => self.entry_in("/", name),
+            (parent, name) => self.entry_in(parent, name),
         }
-        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
-        self.entry_in(parent, name)
     }
 
     pub fn entry_in(&mut self, folder: &str, name: &str) -> Option<Entry> {
@@ -135,10 +158,15 @@ impl Folder {
     fn list(&self, path: &str) -> Listing {
         let full = self.root.join(path);
         let (stamp, relied_on) = (stamp_of(&full), FxHashMap::default());
+        let is_hidden = || full.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let installed = ["site-packages", "node_modules"].iter().any(|name| full.ends_with(name))
-            || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| full.join(mark).exists());
-        if !path.is_empty() && (installed || self.holds_no_work(path)) {
+            || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| full.join(mark).exists())
+            || is_outside(path) && (SYSTEM.contains(&path) || is_hidden());
+        if !self.holds_root(path) && (installed || self.holds_no_work(path)) {
             return Listing { stamp, entries: Some(FxHashMap::default()), relied_on };
+        }
+        if is_outside(path) {
+            return Listing { stamp, entries: None, relied_on };
         }
         let found: Vec<_> = fs::read_dir(&full).into_iter().flatten().flatten().take(MAX_LISTED).collect();
         let describe = |found: &fs::DirEntry| {
@@ -156,7 +184,8 @@ impl Folder {
     /// Whether a folder is one that tools fill as a side effect of running.
     pub fn holds_no_work(&self, path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
-        self.sweep.as_deref() == Some(path) || name.ends_with(".sweep") || ["__pycache__", ".git"].contains(&name)
+        let is_ours = !path.is_empty() && self.sweep.iter().any(|sweep| sweep == path);
+        is_ours || name.ends_with(".sweep") || ["__pycache__", ".git"].contains(&name)
     }
 
     /// Lists again the folders that may have changed. Returns whether an answer that was relied on differs now, so
@@ -169,7 +198,7 @@ impl Folder {
         for (path, old) in self.listings.extract_if(is_outdated).collect::<Vec<_>>() {
             let new = self.list(&path);
             let differs = |(name, entry): (&CompactString, &Option<Entry>)| {
-                !is_data(name) && new.get(&self.root, &path, name) != *entry
+                (!is_data(name) || config::is_file(name)) && new.get(&self.root, &path, name) != *entry
             };
             moved = moved || new.has_scripts_beyond(&old) || old.relied_on.iter().any(differs);
             self.listings.insert(path, Listing { relied_on: old.relied_on, ..new });
@@ -181,8 +210,14 @@ impl Folder {
     }
 }
 
+pub fn is_outside(path: &str) -> bool {
+    path.starts_with('/') || path == ".." || path.starts_with("../")
+}
+
 fn below<'a>(path: &'a str, root: &str) -> Option<&'a str> {
-    path.strip_prefix(root).and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') })
+    path.strip_prefix(root)
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        .map(|rest| rest.trim_start_matches('/'))
 }
 
 fn stamp_of(path: &Path) -> Option<Stamp> {

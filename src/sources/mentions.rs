@@ -3,7 +3,7 @@
 use compact_str::{CompactString, format_compact};
 
 use super::language::{Language, Syntax};
-use super::{python, shell};
+use super::{config, python, shell};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Mention {
@@ -64,6 +64,9 @@ pub fn scan(text: &str, syntax: &Syntax, note: &mut dyn FnMut(Mention)) {
         let sets_path = ["addpath", "setwd", "chdir", "use lib", "LOAD_PATH"].iter().any(|call| line.contains(call));
         for string in strings() {
             note(Mention::Path(string.into()));
+            if config::is_read(line, string) && !strings().any(|mode| ["w", "wb", "a"].contains(&mode)) {
+                note(Mention::Config(string.into()));
+            }
             if sets_path {
                 note(Mention::Folder(string.rsplit_once("Bin/").map_or(string, |(_, rest)| rest).into()));
             }

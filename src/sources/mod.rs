@@ -25,12 +25,13 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::facts::FileSet;
+pub use closure::Origin;
 use closure::{Finder, MAX_CLOSURES, Seeds};
 use folder::Folder;
 use inputs::Inputs;
 use stamps::Hash;
 pub use stamps::{Stamps, Unread};
-pub use unwatched::{Unwatched, unwatched};
+pub use unwatched::unwatched;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,11 +51,15 @@ pub struct Tracker {
     inputs: Inputs,
     stamps: Stamps,
     sets: FxHashMap<Seeds, Arc<FileSet>>,
+    /// By digest, until `take_origin` asks.
+    origins: FxHashMap<u64, Origin>,
     /// The version of each source file that `sources` has given out.
     watched: BTreeMap<String, Hash>,
     /// What `changed` found of each file; `None` if it cannot be read.
     compared: FxHashMap<String, Option<Hash>>,
     nothing: Arc<FileSet>,
+    /// Whether the last `refresh` saw anything that may change what a search finds.
+    pub has_moved: bool,
 }
 
 impl Tracker {
@@ -64,13 +69,15 @@ impl Tracker {
             inputs: Inputs::default(),
             stamps,
             sets: FxHashMap::default(),
+            origins: FxHashMap::default(),
             watched: BTreeMap::new(),
             compared: FxHashMap::default(),
             nothing: Arc::default(),
+            has_moved: false,
         }
     }
 
-    /// The scripts and programs in the spec's folder that a command names, and those that they mention in turn.
+    /// The scripts, programs and configuration that a command names, and those that they mention in turn.
     pub fn sources(&mut self, command_text: &str) -> Result<Arc<FileSet>, Error> {
         let seeds = self.finder.seeds(command_text);
         if seeds.files.is_empty() {
@@ -86,6 +93,8 @@ impl Tracker {
                 None => match self.stamps.hash(self.finder.shelf.folder.root(), path) {
                     Ok(hash) => *self.watched.entry(path.clone()).or_insert(hash),
                     Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    // A script may well mention a file of someone else's.
+                    Err(_) if folder::is_outside(path) => continue,
                     Err(error) => return Err(Error::Unreadable(path.clone(), error)),
                 },
             };
@@ -94,7 +103,26 @@ impl Tracker {
         if self.sets.len() >= MAX_CLOSURES {
             self.sets.clear();
         }
-        Ok(self.sets.entry(seeds).or_insert(file_set(files)).clone())
+        let set = file_set(files);
+        self.origins.insert(set.digest, Origin::from(&seeds));
+        Ok(self.sets.entry(seeds).or_insert(set).clone())
+    }
+
+    /// Of a set that `sources` has worked out since the last call.
+    pub fn take_origin(&mut self, digest: u64) -> Option<Origin> {
+        self.origins.remove(&digest)
+    }
+
+    /// The files that these sources mention, and that were not there when they were recorded.
+    pub fn arrivals(&mut self, recorded: &FileSet, origin: &Origin) -> Vec<String> {
+        let named = self.finder.named(origin).into_iter();
+        named.filter(|path| !recorded.holds(path) && !origin.passed.contains(path)).collect()
+    }
+
+    /// The files that have changed, or else those that have arrived.
+    pub fn differences(&mut self, recorded: &FileSet, origin: Option<&Origin>) -> Vec<String> {
+        let changed = self.changed(recorded);
+        origin.filter(|_| changed.is_empty()).map_or(changed, |origin| self.arrivals(recorded, origin))
     }
 
     /// The files that these paths, folders and globs stand for.
@@ -141,7 +169,8 @@ impl Tracker {
             }
             now.map(|hash| *known = hash).is_some()
         });
-        if self.finder.refresh(&edited) {
+        self.has_moved = self.finder.refresh(&edited);
+        if self.has_moved {
             self.sets.clear();
         }
         self.compared.clear();

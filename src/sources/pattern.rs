@@ -25,6 +25,12 @@ pub fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
     Ok(paths)
 }
 
+/// Whether a folder has a file of this name, or else one that matches it as a pattern.
+pub fn is_in(folder: &Path, name: &str) -> bool {
+    let exists = |path: &Path| path.is_relative() && folder.join(path).exists();
+    exists(name.as_ref()) || matches(folder, name).is_ok_and(|found| found.iter().any(|path| exists(path)))
+}
+
 /// Whether a pattern matches a plain, absolute path or a folder above it. The disk is not asked.
 pub fn covers(folder: &Path, pattern: &str, path: &Path) -> bool {
     let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };

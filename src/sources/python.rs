@@ -3,7 +3,7 @@
 use compact_str::format_compact;
 
 use super::mentions::{Mention, tokens};
-use super::shell;
+use super::{config, shell};
 
 /// A statement, with its strings taken out.
 #[derive(Default)]
@@ -12,11 +12,46 @@ struct Statement<'a> {
     strings: Vec<&'a str>,
 }
 
+impl<'a> Statement<'a> {
+    /// The strings and variables that may name a file which it writes, other than in a folder for results.
+    fn written_in_place(&'a self) -> Vec<&'a str> {
+        let Statement { code, strings } = self;
+        let has_mode = strings.iter().any(|mode| ["w", "wb", "wt", "w+", "a", "r+", "x"].contains(mode));
+        let writes = has_mode && code.contains("open(") || config::says(code, &[".write_", "save(", "dump("]);
+        // The name after `as` says nothing of the path.
+        let code = code.split(" as ").next().unwrap_or(code);
+        let is_joined = code.contains('/') || code.contains("join");
+        if !writes || is_joined && config::says(code, &["dir", "argv", "args", "out"]) {
+            return Vec::new();
+        }
+        tokens(code).flat_map(|token| token.split(['.', '/'])).chain(strings.iter().copied()).collect()
+    }
+
+    fn note_configuration(&self, rewritten: &[&str], note: &mut dyn FnMut(Mention)) {
+        let Statement { code, strings } = self;
+        // `PATH = "a.yaml"` may be written later, while `settings = load("a.yaml")` is no path any more.
+        let target = code.split_once('=').filter(|_| !config::says(code, &["load", "read", "parse"]));
+        let is_rewritten = target.is_some_and(|(name, _)| rewritten.contains(&name.trim()));
+        for (at, path) in strings.iter().enumerate().filter(|(_, path)| config::has_extension(path)) {
+            let option = strings[..at].iter().rfind(|string| string.starts_with("--")).unwrap_or(&"");
+            if is_rewritten || rewritten.contains(path) {
+                note(Mention::Output((*path).into()));
+            } else if config::is_read(&format!("{code} {option}"), path) {
+                note(Mention::Config((*path).into()));
+                // As in `HERE / "conf" / "a.yaml"`.
+                note(Mention::Config(strings[..=at].join("/").into()));
+            }
+        }
+    }
+}
+
 pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     let statements = statements(text.trim_start_matches('\u{feff}'));
     let changes_path = statements.iter().any(|statement| statement.code.contains("sys.path"));
+    let rewritten: Vec<&str> = statements.iter().flat_map(Statement::written_in_place).collect();
     // A string that stands alone is documentation.
-    for Statement { code, strings } in statements.iter().filter(|statement| statement.code.trim().len() > 1) {
+    for statement in statements.iter().filter(|statement| statement.code.trim().len() > 1) {
+        let Statement { code, strings } = statement;
         imports(code, note);
         if is_message(code) {
             continue;
@@ -31,16 +66,22 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
         }
         for string in strings {
             note(Mention::Path((*string).into()));
-            shell::scan_words(string, note);
+            // Whether a lone name is configuration depends on the code around it.
+            shell::scan_words(string, &mut |mention| match mention {
+                Mention::Config(_) if !string.contains(' ') => {}
+                _ => note(mention),
+            });
             if computed {
                 computed_import(string, note);
             }
         }
+        statement.note_configuration(&rewritten, note);
         if code.contains("config_path") && (code.contains("hydra") || code.contains("initialize")) {
             strings.iter().filter(|path| !path.is_empty()).for_each(|path| note(Mention::Configs((*path).into())));
         }
         if let [path, "w" | "wb" | "wt", ..] = strings[..]
             && code.contains("open(")
+            && !config::has_extension(path)
         {
             note(Mention::Output(path.into()));
         }

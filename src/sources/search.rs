@@ -1,4 +1,4 @@
-//! Looks up mentions in the spec's folder, the way that the shell and Python would.
+//! Looks up mentions on disk, the way that the shell and Python would.
 
 use compact_str::{CompactString, format_compact};
 use indexmap::IndexSet;
@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::closure::Seeds;
 use super::config;
-use super::folder::{Entry, ancestors};
+use super::folder::{Entry, ancestors, is_outside};
 use super::language::Language;
 use super::mentions::Mention;
 use super::shelf::Shelf;
@@ -33,7 +33,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(shelf: &'a mut Shelf, Seeds { files, folders }: Seeds) -> Self {
+    pub fn new(shelf: &'a mut Shelf, Seeds { files, folders, .. }: Seeds) -> Self {
         let (homes, providers) = Default::default();
         Self {
             shelf,
@@ -47,7 +47,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn finish(self) -> Seeds {
-        Seeds { files: self.files.into_iter().collect(), folders: self.folders }
+        Seeds { files: self.files.into_iter().collect(), folders: self.folders, written: Vec::new() }
     }
 
     /// Adds what the mentions lead to. `file` is where they stand; `None` for the command.
@@ -78,8 +78,14 @@ impl<'a> Search<'a> {
             }
         }
         // These come last, since the first file is taken for the script that was started.
-        for mention in mentions.iter().filter(|_| file.is_none()) {
-            if let Mention::Config(path) = mention {
+        for mention in mentions {
+            // A script that reads the spec, or copies it, must not make results stale whenever a value is added.
+            let is_other = |path| {
+                config::is_named_as_written(path) || self.shelf.folder.is_spec(&self.shelf.folder.join("", path))
+            };
+            if let Mention::Config(path) = mention
+                && !(file.is_some() && is_other(path))
+            {
                 bases().for_each(|base| _ = self.try_path(base, path, Some(Language::Binary)));
             }
         }
@@ -89,9 +95,7 @@ impl<'a> Search<'a> {
                 Mention::Configs(path) => self.find_configured(path, file, bases()),
                 Mention::Output(output) => {
                     let folder = &self.shelf.folder;
-                    let is_written = |(path, _): &Source| {
-                        bases().any(|base| folder.join(base, output).as_deref() == Some(path.as_str()))
-                    };
+                    let is_written = |(path, _): &Source| bases().any(|base| folder.join(base, output) == *path);
                     self.files.extract_if(known.., is_written).for_each(drop);
                     self.homed = self.homed.min(known);
                 }
@@ -102,12 +106,18 @@ impl<'a> Search<'a> {
 
     fn find_folder(&mut self, path: &str, file: Option<&str>) {
         let bases = self.folders.iter().map(String::as_str).chain(ancestors(file.unwrap_or_default()));
-        for folder in bases.filter_map(|base| self.shelf.folder.join(base, path)).collect::<Vec<_>>() {
-            // Symbolic links can make a path grow for ever.
-            if self.shelf.folder.entry(&folder) == Some(Entry::Folder) && folder.matches('/').count() < 16 {
-                self.add_folder(&folder);
-            }
+        let mut found: Vec<_> = bases.map(|base| self.shelf.folder.join(base, path)).collect();
+        // Symbolic links can make a path grow for ever.
+        found.retain(|folder| {
+            self.shelf.folder.entry(folder) == Some(Entry::Folder) && folder.matches('/').count() < 16
+        });
+        // A file is read again and again, so its `..` would climb to the top.
+        if let Some(file) = file {
+            let own: Vec<_> = ancestors(file).map(|base| self.shelf.folder.join(base, path)).collect();
+            let nearest = own.iter().find(|folder| found.contains(folder));
+            found.retain(|folder| !is_outside(folder) || Some(folder) == nearest);
         }
+        found.iter().for_each(|folder| self.add_folder(folder));
     }
 
     fn add_folder(&mut self, folder: &str) {
@@ -123,6 +133,13 @@ impl<'a> Search<'a> {
         file: Option<&str>,
         bases: impl Iterator<Item = &'b str>,
     ) {
+        // An absolute path is far more often data, and a look at it may be slow. A command's may also be a program.
+        if path.starts_with(['/', '~']) && language.or(Language::of_name(path)).is_none() {
+            let may_be_program = file.is_none() && !path.rsplit('/').next().is_some_and(|name| name.contains('.'));
+            if !may_be_program && is_outside(&self.shelf.folder.join("", path)) {
+                return;
+            }
+        }
         let exists = bases.filter(|base| self.try_path(base, path, language)).count() > 0;
         if let Some(file) = file.filter(|_| !exists && Language::of_name(path).is_some()) {
             // Rust keeps the modules of `a.rs` in `a/`.
@@ -133,7 +150,7 @@ impl<'a> Search<'a> {
 
     /// Returns whether there is a file at the path, source or not.
     fn try_path(&mut self, base: &str, path: &str, language: Option<Language>) -> bool {
-        let Some(path) = self.shelf.folder.join(base, path) else { return false };
+        let path = self.shelf.folder.join(base, path);
         match self.shelf.folder.entry(&path) {
             Some(Entry::File) => {
                 let language = Language::of_name(&path).or(language).or_else(|| self.shelf.language_by_content(&path));
@@ -141,7 +158,11 @@ impl<'a> Search<'a> {
                 return true;
             }
             Some(Entry::Folder) if language == Some(Language::Python) => _ = self.try_path(&path, "__main__.py", None),
-            None if path.contains('*') && Language::of_name(&path).is_some() => {
+            None if path.contains('*')
+                && !path.starts_with('/')
+                && Language::of_name(&path).is_some()
+                && self.shelf.takes_wholesale =>
+            {
                 for path in self.shelf.matches(&path).iter().filter(|path| !path.contains('*')) {
                     self.try_path("", path, None);
                 }
@@ -157,9 +178,10 @@ impl<'a> Search<'a> {
             return;
         }
         for base in bases {
-            if let Some(path) = self.shelf.folder.join(base, path)
-                && let Some(entry) = self.shelf.folder.entry(&path)
-            {
+            let path = self.shelf.folder.join(base, path);
+            let takes_folder =
+                self.shelf.takes_wholesale && !(is_outside(&path) && self.shelf.folder.holds_root(&path));
+            if let Some(entry) = self.shelf.folder.entry(&path).filter(|&entry| entry == Entry::File || takes_folder) {
                 let configuration = self.shelf.configuration(&path);
                 configuration.modules.iter().for_each(|name| self.find_module(name, file));
                 // The spec's own folder holds the spec, and whatever tasks write.
@@ -227,9 +249,9 @@ impl<'a> Search<'a> {
             for suffix in MODULE_SUFFIXES {
                 any |= self.try_path(&package, &format_compact!("{part}{suffix}"), None);
             }
-            match self.shelf.folder.join(&package, part) {
-                Some(inner) if self.shelf.folder.entry(&inner) == Some(Entry::Folder) => package = inner.into_owned(),
-                _ => break,
+            package = self.shelf.folder.join(&package, part).into_owned();
+            if self.shelf.folder.entry(&package) != Some(Entry::Folder) {
+                break;
             }
             any |= self.try_path(&package, "__init__.py", None);
         }

@@ -1,4 +1,4 @@
-//! What has been read of the files in the spec's folder, so that each is read once.
+//! What has been read of source files, so that each is read once.
 
 use std::fs::File;
 use std::io::Read;
@@ -30,6 +30,8 @@ pub struct Configuration {
 
 pub struct Shelf {
     pub folder: Folder,
+    /// Whether a search takes all that a pattern matches, and all of a folder of configuration.
+    pub takes_wholesale: bool,
     contents: FxHashMap<String, Option<Language>>,
     globs: FxHashMap<String, Arc<[String]>>,
     mentions: FxHashMap<Source, Arc<[Mention]>>,
@@ -39,7 +41,7 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(folder: Folder) -> Self {
         let (contents, globs, mentions, configured) = Default::default();
-        Self { folder, contents, globs, mentions, configured }
+        Self { folder, takes_wholesale: true, contents, globs, mentions, configured }
     }
 
     /// Returns whether anything has changed that a closure relied on.

@@ -104,6 +104,7 @@ struct Command<'a> {
     program: &'a str,
     last: &'a str,
     has_notebook: bool,
+    is_in_place: bool,
 }
 
 impl<'a> Command<'a> {
@@ -115,12 +116,14 @@ impl<'a> Command<'a> {
         if self.program.is_empty() {
             self.program = word;
         }
+        self.is_in_place |= word.starts_with("-i");
         self.last = word;
     }
 
     fn finish(self, note: &mut dyn FnMut(Mention)) {
         match self.program {
             "cp" | "mv" | "ln" => note(Mention::Output(self.last.into())),
+            "sed" | "yq" if self.is_in_place => note(Mention::Output(self.last.into())),
             "cc" | "c++" | "gcc" | "g++" | "clang" | "clang++" | "gfortran" | "nvcc" => {
                 note(Mention::Output("a.out".into()));
             }

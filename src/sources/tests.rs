@@ -7,7 +7,8 @@ use tempfile::TempDir;
 use super::*;
 
 fn project(files: &[(&str, &str)]) -> (TempDir, Tracker) {
-    let root = TempDir::new().unwrap();
+    // What lies in a hidden folder is taken for installed.
+    let root = TempDir::with_prefix("project").unwrap();
     for (path, content) in files {
         fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
         fs::write(root.path().join(path), content).unwrap();
@@ -62,7 +63,7 @@ fn data_outputs_sweeps_and_installed_packages_are_not_sources() {
     let others =
         ["in.csv", "c.yaml", "gen.py", "state/a.py", "old.sweep/a.py", "v/pyvenv.cfg", "v/bin/activate", "v/x.py"];
     finds(
-        "source v/bin/activate; prog in.csv --save c.yaml state/a.py old.sweep/a.py v/x.py ../up.py > gen.py",
+        "source v/bin/activate; prog in.csv --save c.yaml state/a.py old.sweep/a.py v/x.py /bin/sh > gen.py",
         &[],
         &others,
     );
@@ -234,17 +235,95 @@ fn the_hash_of_a_file_is_the_start_of_its_blake3() {
     assert_eq!(u128::from_be_bytes(tracker.sources("sh a.sh").unwrap().files[0].1), 0xaf1349b9f5f9a1a6a0404dea36dcc949);
 }
 
+/// The sources of a command that runs in `p/`, with `ROOT` for the folder above.
+fn from_below(command: &str, files: &[(&str, &str)]) -> String {
+    let (root, _) = project(&[files, &[("p/s.yaml", "")]].concat());
+    let root = root.path().canonicalize().unwrap();
+    let mut tracker = Tracker::new(&root.join("p"), &root.join("state"), Stamps::default());
+    let root = root.to_str().unwrap();
+    paths(&tracker.sources(&command.replace("ROOT", root)).unwrap()).join(" ").replace(root, "ROOT")
+}
+
 #[test]
-fn configuration_and_programs_outside_the_folder_are_pointed_out_unless_they_are_inputs() {
-    let files = ["p/c.json", "p/sub/a.json", "p/in.csv", "p/own.py", "up.py", "up.csv", "v/pyvenv.cfg", "v/bin/x.py"];
-    let (root, _) = project(&[&files.map(|path| (path, ""))[..], &[("solver", "\x7fELF")]].concat());
-    let found = |command: &str, inputs: &[&str]| {
-        unwatched(&root.path().join("p"), command, &inputs.iter().map(|text| text.to_string()).collect::<Vec<_>>())
+fn scripts_and_configuration_outside_the_folder_are_sources_unless_they_are_installed() {
+    let mut files = vec![("src/train.py", "import model, json"), ("solver", "\x7fELF")];
+    let others = ["src/model.py", "src/plot.py", "conf/a.yaml", "p/own.py", "up.csv", "state/a.py", ".tools/x.py"];
+    files.extend(others.iter().chain(&["v/pyvenv.cfg", "v/bin/x.py"]).map(|path| (*path, "")));
+    for (command, sources) in [
+        ("python ../src/train.py --config ../conf/a.yaml ../up.csv", "../conf/a.yaml ../src/model.py ../src/train.py"),
+        ("cd ../src && python train.py", "../src/model.py ../src/train.py"),
+        ("PYTHONPATH=../src python -m model", "../src/model.py"),
+        ("python ROOT/src/train.py", "ROOT/src/model.py ROOT/src/train.py"),
+        ("cd .. && ./solver p/own.py", "../solver own.py"),
+        ("ROOT/solver ROOT/up.csv", "ROOT/solver"),
+        ("/usr/bin/env ../v/bin/x.py ../.tools/x.py ROOT/state/a.py", ""),
+    ] {
+        assert_eq!(from_below(command, &files), sources, "{command}");
+    }
+}
+
+#[test]
+fn a_search_path_that_leaves_the_folder_does_not_climb_on() {
+    let main = "sys.path.append('..')\nimport near, far";
+    let files = [("p/q/x.py", main), ("p/near.py", ""), ("far.py", ""), ("p/y.py", main)];
+    assert_eq!(from_below("python q/x.py", &files), "near.py q/x.py");
+    assert_eq!(from_below("python y.py", &files), "../far.py near.py y.py");
+}
+
+#[test]
+fn configuration_that_a_script_reads_is_a_source() {
+    for main in [
+        "cfg = yaml.safe_load(open('c.yaml'))\nyaml.dump(cfg, open(out / 'c.yaml', 'w'))",
+        "parser.add_argument('--base', default='c.yaml')",
+        "PATH = HERE / 'c.yaml'\nwith open(os.path.join(args.to, 'c.yaml'), 'w') as f: f.write(PATH.read_text())",
+        "os.system('prog --with c.yaml')",
+    ] {
+        finds("python x.py", &[("x.py", main), ("c.yaml", "")], &["d.yaml"]);
+    }
+    finds("python x.py", &[("x.py", "settings = load(HERE / 'c' / 'a.json')"), ("c/a.json", "")], &[]);
+    finds("sh a.sh", &[("a.sh", "prog --config c.toml"), ("c.toml", "")], &[]);
+    finds("Rscript a.R", &[("a.R", "read_yaml('c.yml')\nwrite_yaml(x, 'd.yml')"), ("c.yml", "")], &["d.yml"]);
+}
+
+#[test]
+fn configuration_that_a_task_writes_is_no_source() {
+    for main in [
+        "open('c.yaml', 'w').write(text)\nos.system('prog --config c.yaml')",
+        "STATE = 'c.yaml'\nold = load(STATE)\nwith open(STATE, 'w') as out: put(out)",
+        "path = Path('c.yaml')\npath.write_text(text)",
+        "OmegaConf.save(cfg, 'c.yaml')",
+        "parser.add_argument('--output', default='c.yaml')",
+        "keep('results.yaml', 'data.json')\nprint('see c.yaml')",
+    ] {
+        finds("python x.py", &[("x.py", main)], &["c.yaml", "results.yaml", "data.json"]);
+    }
+    let reader = ("x.py", "load('c.yaml')");
+    finds("sed s/a/b/ t > c.yaml; python x.py", &[reader], &["c.yaml"]);
+    finds("sh a.sh", &[("a.sh", "sed -i s/a/b/ c.yaml\npython x.py"), reader], &["c.yaml"]);
+    let (root, _) = project(&[("x.py", "load('s.yaml')"), ("s.yaml", "")]);
+    let mut tracker = Tracker::new(root.path(), &root.path().join("s.sweep"), Stamps::default());
+    assert_eq!(paths(&tracker.sources("python x.py").unwrap()), ["x.py"]);
+}
+
+#[test]
+fn a_new_file_is_news_only_where_it_is_mentioned_by_name() {
+    let main = "@hydra.main(config_path='conf')\ndef f():\n    import local\n    import_module(f'nets.{n}')";
+    let (root, mut tracker) = project(&[("x.py", main), ("nets/a.py", ""), ("conf/a.yaml", "")]);
+    let set = tracker.sources("python x.py").unwrap();
+    let origin = tracker.take_origin(set.digest).unwrap();
+    let mut after_writing = |paths: &[&str]| {
+        paths.iter().for_each(|path| fs::write(root.path().join(path), "").unwrap());
+        tracker.refresh();
+        tracker.differences(&set, Some(&origin)).join(" ")
     };
-    let command = "python ../up.py --with=./sub/a.json --config c.json";
-    assert_eq!(found(command, &["*"]), [Unwatched::Program("../up.py".into())]);
-    assert_eq!(found(command, &["../*.{py,sh}", "*.json"]), [Unwatched::Config("sub/a.json".into())]);
-    assert_eq!(found(command, &["./sub/", "../up.py"]), []);
-    assert_eq!(found("cd .. && ./solver", &[]), [Unwatched::Program("../solver".into())]);
-    assert_eq!(found("../v/bin/x.py ../p/own.py in.csv ../up.csv gone.json > c.json; cat c.json", &[]), []);
+    assert_eq!(after_writing(&["nets/b.py", "conf/b.yaml", "plot.py"]), "");
+    assert_eq!(after_writing(&["local.py"]), "local.py");
+}
+
+#[test]
+fn json_of_unknown_use_is_pointed_out_unless_it_is_an_input() {
+    let (root, _) = project(&[("c.json", ""), ("sub/a.json", ""), ("made.json", "")]);
+    let command = "prog --with=./sub/a.json --config c.json gone.json > made.json; cat made.json";
+    assert_eq!(unwatched(root.path(), command, &["*.json".into()]), ["./sub/a.json"]);
+    assert!(unwatched(root.path(), command, &["./sub/".into()]).is_empty());
 }

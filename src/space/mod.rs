@@ -53,6 +53,8 @@ pub struct Step {
     pub uses_out: bool,
     pub uses_gpus: bool,
     pub has_inputs: bool,
+    /// As typed.
+    pub outputs: Vec<String>,
     /// Whether it has `requires`.
     pub restricted: bool,
     /// Each metric's name and regular expression.
@@ -118,6 +120,7 @@ impl Space {
                 || !(recipe.outputs.is_empty() && recipe.templates.is_empty()),
             uses_gpus: !matches!(step.amounts.gpus, None | Some(Amount::Fixed(0))),
             has_inputs: !recipe.inputs.is_empty(),
+            outputs: recipe.outputs.iter().map(|output| output.origin.text.clone()).collect(),
             restricted: step.requires.is_some(),
             metrics: step.metrics.clone(),
             progress: step.progress.clone(),

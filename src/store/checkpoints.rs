@@ -116,7 +116,7 @@ impl Sweep {
 
     fn is_made_as_now(&mut self, task: Task, Checkpoint { recipe, .. }: &Checkpoint) -> bool {
         self.survey().1.recipe_now(task).is_ok_and(|now| now.digest() == recipe.digest())
-            && self.ledger.file_sets(recipe.sources).all(|files| self.recipes.tracker.changed(files).is_empty())
+            && self.recipes.differences(recipe.sources, &self.ledger).is_empty()
     }
 
     fn is_there(&self, checkpoint: &Checkpoint) -> bool {

@@ -16,6 +16,7 @@ use super::owner::{Machine, Tenancy};
 use super::recipe::Recipe;
 use super::record::{End, Opening, Record, Start};
 use crate::facts::{AttemptId, Fault, FileSet, Outcome, Task, TaskId};
+use crate::sources::Origin;
 
 /// How many of a step's latest attempts a new run learns from.
 const RECENT: usize = 512;
@@ -29,6 +30,8 @@ pub struct Ledger {
     entries: IndexMap<TaskId, Entry, FxBuildHasher>,
     file_sets: FxHashMap<u64, Arc<FileSet>>,
     unions: FxHashMap<u64, Vec<u64>>,
+    pub(super) origins: FxHashMap<u64, Origin>,
+    pub(super) outputs: BTreeMap<RunId, Vec<(String, String)>>,
     unended: BTreeMap<AttemptId, (TaskId, Location)>,
     /// Sent to another host, with no end yet.
     pub(super) sent: BTreeMap<AttemptId, Location>,
@@ -51,6 +54,8 @@ impl Ledger {
             entries: IndexMap::default(),
             file_sets: FxHashMap::default(),
             unions: FxHashMap::default(),
+            origins: FxHashMap::default(),
+            outputs: BTreeMap::new(),
             unended: BTreeMap::new(),
             sent: BTreeMap::new(),
             unpublished: BTreeMap::new(),
@@ -123,6 +128,9 @@ impl Ledger {
             // Its host has nothing more to give, and sending it again would overwrite it.
             Record::Saved(checkpoint) => drop(self.sent.remove(&checkpoint.work.attempt)),
             Record::Dropped(_) => {}
+            Record::Sought { sources, origin } => drop(self.origins.insert(*sources, origin.clone())),
+            Record::Widened { id, sources } => self.amend(*id, |accepted| accepted.sources = *sources),
+            Record::Outputs { since, patterns } => drop(self.outputs.insert(*since, patterns.clone())),
             Record::Withdrawn(attempt) => drop(self.sent.remove(attempt)),
             Record::Union { digest, parts } => drop(self.unions.insert(*digest, parts.clone())),
             Record::Blamed(attempt, fault) => drop(self.verdicts.insert(*attempt, *fault)),

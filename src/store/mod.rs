@@ -13,6 +13,7 @@ mod history;
 mod journal;
 mod ledger;
 mod mailbox;
+mod outputs;
 mod outstanding;
 mod owner;
 mod placing;
@@ -32,6 +33,7 @@ mod survey;
 mod sweep;
 mod table;
 mod tally;
+mod vouching;
 
 pub use cause::complaint;
 pub use checkpoints::{Checkpoint, Earlier};

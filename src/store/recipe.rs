@@ -17,7 +17,7 @@ pub struct Recipe {
     pub inputs: u64,
     /// Of the identities of the tasks that this one needs, and of what shapes a table of them that it reads.
     pub needs: u64,
-    /// The digest of a set of files in the journal. Those files are looked at again; they are not sought anew.
+    /// The digest of a set of files in the journal.
     pub sources: u64,
 }
 
@@ -29,6 +29,8 @@ pub enum Change {
     Env,
     Templates,
     Source(String),
+    NewSource(String),
+    Output(String),
     Input(String),
     InputList,
     Needs,
@@ -69,6 +71,8 @@ impl fmt::Display for Change {
             Change::Env => write!(f, "`env` changed"),
             Change::Templates => write!(f, "a template changed"),
             Change::Source(path) => write!(f, "the source file {path} changed"),
+            Change::NewSource(path) => write!(f, "the source file {path} is new"),
+            Change::Output(name) => write!(f, "`outputs` now asks for {name}, which is not there"),
             Change::Input(path) => write!(f, "the input {path} changed"),
             Change::InputList => write!(f, "the list of input files changed"),
             Change::Needs => write!(f, "the results that it needs changed"),

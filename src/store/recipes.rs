@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::Result;
 use super::folder::Folder;
+use super::ledger::Ledger;
 use super::recipe::Recipe;
 use crate::facts::{FileSet, Task};
 use crate::sources::Tracker;
@@ -59,6 +60,14 @@ impl Recipes {
     /// Of a task that is not being launched.
     pub fn sources(&mut self, bound: &Bound) -> Result<Arc<FileSet>> {
         Ok(self.tracker.sources(&bound.invocation(&Places::unknown())?.mentions())?)
+    }
+
+    /// The files that differ from a recorded version of some sources or inputs.
+    pub fn differences(&mut self, digest: u64, ledger: &Ledger) -> Vec<String> {
+        ledger
+            .file_sets(digest)
+            .flat_map(|files| self.tracker.differences(files, ledger.origins.get(&digest)))
+            .collect()
     }
 
     /// A sum, so that reordering a spec's values changes nothing.

@@ -11,6 +11,7 @@ use super::recipe::Recipe;
 use crate::facts::{
     AttemptId, Exit, Fault, FileSet, Grounds, Kind, Outcome, Remark, ResourceId, Share, Task, TaskId, Trace, Usage,
 };
+use crate::sources::Origin;
 
 /// Times are Unix seconds. A [`Task`] or [`ResourceId`] refers to the [`Opening`] of its own segment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +99,21 @@ pub enum Record {
     },
     /// The task has no checkpoint any more.
     Dropped(TaskId),
+    /// How the source files of this digest are sought again.
+    Sought {
+        sources: u64,
+        origin: Origin,
+    },
+    /// A result from before the first `Outputs`, when fewer files were sources, is now held to these.
+    Widened {
+        id: TaskId,
+        sources: u64,
+    },
+    /// The `outputs` of this run and later ones, as typed, each with its step's name. The first is of run 0.
+    Outputs {
+        since: RunId,
+        patterns: Vec<(String, String)>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,12 +4,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
 use super::recipes::Recipes;
 use super::results::Present;
+use super::sweep::Sweep;
 use crate::facts::{FileSet, StepId};
+use crate::sources::Origin;
 use crate::space::{Space, Step};
 
 const CACHE: &str = "seal.json";
@@ -19,20 +22,23 @@ pub struct Seal {
     space: u64,
     stamps: Vec<Option<(u64, i64, i64)>>,
     /// The versions of the source files that the results were made from.
-    sources: Vec<Arc<FileSet>>,
+    files: Vec<(Arc<FileSet>, Option<Origin>)>,
 }
 
 impl Seal {
-    /// To be called when every task is done and the journal is closed.
-    pub fn set(folder: &Folder, space: &Space, sources: Vec<Arc<FileSet>>) {
+    /// To be called when every task is done and the journal is closed, with the digests of the results' sources.
+    pub fn set(sweep: &Sweep, sources: &FxHashSet<u64>) {
+        let Sweep { folder, space, ledger, .. } = sweep;
         let stamps = stamps(folder, space);
         let is_sound = |(id, step): (StepId, &Step)| {
             let has_folders = |present: Present| space.tasks_of(id).all(|task| present.holds(space.bind(task).id()));
             // A pattern among `inputs` may match a new file at any time, which only a look at each task shows.
             !step.has_inputs && (!step.uses_out || folder.present(&step.name).is_ok_and(has_folders))
         };
-        if space.step_ids().zip(space.steps()).all(is_sound) {
-            folder.cache(CACHE, &Seal { space: space.digest(), stamps, sources });
+        if sweep.has_terms() && space.step_ids().zip(space.steps()).all(is_sound) {
+            let sets = sources.iter().flat_map(|&digest| ledger.file_sets(digest));
+            let files = sets.map(|set| (set.clone(), ledger.origins.get(&set.digest).cloned())).collect();
+            folder.cache(CACHE, &Seal { space: space.digest(), stamps, files });
         }
     }
 
@@ -42,7 +48,7 @@ impl Seal {
             let mut tracker = Recipes::new(folder, space.clone(), spec_folder).tracker;
             seal.space == space.digest()
                 && seal.stamps == stamps(folder, space)
-                && seal.sources.iter().all(|files| tracker.changed(files).is_empty())
+                && seal.files.iter().all(|(files, origin)| tracker.differences(files, origin.as_ref()).is_empty())
         })
     }
 }

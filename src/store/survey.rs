@@ -10,6 +10,7 @@ use super::error::{Error, Result};
 use super::folder::Folder;
 use super::journal::Location;
 use super::ledger::Ledger;
+use super::outputs::Added;
 use super::placing::BATCH;
 use super::recipe::{Change, Recipe};
 use super::recipes::Recipes;
@@ -42,6 +43,7 @@ pub struct Survey {
     present: FxHashMap<StepId, Present>,
     /// By digest: the files of that set that have changed.
     edited: FxHashMap<u64, Vec<String>>,
+    added: Added,
 }
 
 /// What the survey is made from.
@@ -66,6 +68,7 @@ impl Survey {
             skipped: BTreeSet::new(),
             present: FxHashMap::default(),
             edited: FxHashMap::default(),
+            added: Added::since_earlier_runs(evidence),
         };
         // Rendering each task's texts is most of the work, and needs nothing but the spec.
         let (space, mut unsound) = (evidence.space, Vec::new());
@@ -107,7 +110,8 @@ impl Survey {
         Ok(same_recipe
             && !accepted.is_unsure
             && self.edited(accepted.sources, evidence).is_empty()
-            && !self.has_lost_folder(task, id, accepted, evidence)?)
+            && !self.has_lost_folder(task, id, accepted, evidence)?
+            && self.added.lacking(task, accepted, evidence).is_none())
     }
 
     fn edited(&mut self, digest: u64, evidence: &mut Evidence) -> &[String] {
@@ -115,7 +119,7 @@ impl Survey {
             if digest != UNREADABLE && !evidence.ledger.knows_files(digest) {
                 return vec!["(its name is lost with a damaged part of the journal)".into()];
             }
-            evidence.ledger.file_sets(digest).flat_map(|files| evidence.recipes.tracker.changed(files)).collect()
+            evidence.recipes.differences(digest, evidence.ledger)
         })
     }
 
@@ -268,7 +272,10 @@ impl Survey {
         let Some((id, Some(accepted))) = entry.map(|(&id, entry)| (id, entry.result)) else { return Ok(Vec::new()) };
         let (then, now) = (evidence.ledger.recipe(&accepted)?, evidence.recipe_now(task)?);
         let mut changes: Vec<Change> = then.changes_to(&now).collect();
-        changes.extend(self.edited(then.sources, evidence).iter().cloned().map(Change::Source));
+        for path in self.edited(accepted.sources, evidence) {
+            let is_new = evidence.ledger.file_sets(accepted.sources).any(|files| !files.holds(path));
+            changes.push(if is_new { Change::NewSource } else { Change::Source }(path.clone()));
+        }
         if then.inputs != now.inputs {
             let edited = self.edited(then.inputs, evidence);
             changes.extend(edited.iter().cloned().map(Change::Input));
@@ -276,6 +283,8 @@ impl Survey {
         }
         if self.has_lost_folder(task, id, &accepted, evidence)? {
             changes.push(Change::FolderGone);
+        } else {
+            changes.extend(self.added.lacking(task, &accepted, evidence).map(Change::Output));
         }
         if changes.is_empty() && accepted.is_unsure {
             changes.push(Change::Unsure);

@@ -14,13 +14,13 @@ use super::journal::{Location, Writer};
 use super::ledger::Ledger;
 use super::placing::{self, Moves};
 use super::recipe::{Change, Recipe};
-use super::recipes::{Inputs, Recipes};
+use super::recipes::Recipes;
 use super::record::Record;
 use super::results::ResultName;
 use super::selection::Selection;
 use super::status::{Counts, Status};
 use super::survey::{Evidence, Survey};
-use crate::facts::{FileSet, Task};
+use crate::facts::Task;
 use crate::space::Space;
 
 pub struct Sweep {
@@ -156,19 +156,6 @@ impl Sweep {
     /// Appends a record, and has the ledger know of it.
     pub fn record(&mut self, record: &Record, journal: &mut Writer) {
         self.ledger.apply(journal.append(record), record);
-    }
-
-    /// Sees that the journal has this version of a task's files.
-    pub fn record_files(&mut self, sources: &Arc<FileSet>, inputs: &Inputs, journal: &mut Writer) {
-        for files in inputs.parts.iter().chain([sources]) {
-            if !self.ledger.knows_files(files.digest) {
-                self.record(&Record::Files(FileSet::clone(files)), journal);
-            }
-        }
-        if !self.ledger.knows_files(inputs.digest) {
-            let parts = inputs.parts.iter().map(|files| files.digest).collect();
-            self.record(&Record::Union { digest: inputs.digest, parts }, journal);
-        }
     }
 
     /// Has a task that this run finished show as done, so that it can be gathered.

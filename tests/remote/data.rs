@@ -173,3 +173,22 @@ fn a_folder_of_the_same_name_is_not_taken_for_ours() {
     project.run(0, &[]);
     assert_eq!(results(&project.rows(&[]), "r"), ["ours"]);
 }
+
+#[test]
+fn a_script_above_the_folder_goes_out_with_the_configuration_that_it_names() {
+    let (project, _host) = mirrored("run: sh ../src/job.sh > {{out}}/r");
+    project.write("../src/job.sh", "cat base.yaml");
+    project.write("base.yaml", "a: 1");
+    project.run(0, &[]);
+    assert_eq!(results(&project.rows(&[]), "r"), ["a: 1"]);
+}
+
+#[test]
+fn an_input_that_takes_ages_to_hash_holds_up_neither_other_tasks_nor_an_interrupt() {
+    let (project, _host) = mirrored("steps:\n  vast: {inputs: [vast], run: 'true'}\n  small: {run: echo >> $TRAIL}");
+    fs::File::create(project.folder.join("vast")).unwrap().set_len(1 << 40).unwrap();
+    let run = project.start(&[]);
+    crate::project::until("the other task has run", || !project.trail().is_empty());
+    run.signal(rustix::process::Signal::INT);
+    assert_eq!(run.status(), Some(130));
+}

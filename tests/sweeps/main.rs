@@ -22,6 +22,7 @@ mod resuming;
 mod running;
 mod saving;
 mod simulating;
+mod staleness;
 mod starting;
 mod steering;
 mod watching;

@@ -72,3 +72,21 @@ fn format_1_goes_on_from_its_checkpoint_and_runs_again_what_was_cleaned() {
     project.run(0, &["--dir", "state"]);
     assert_eq!(results(&rows(&project.call(&["export", "state"])), "state"), ["12\n", "123\n", "3\n"]);
 }
+
+/// Its command runs `../src/job.sh`, which reads `base.yaml`. Neither was a source file then.
+#[test]
+fn old_results_stay_done_and_are_held_to_todays_source_files_from_the_next_run() {
+    let project = copy_of("tests/format-1-outside");
+    let result = column(&project.rows(&["--dir", "state"]), "task_out").remove(0);
+    std::fs::rename(Path::new(&result).join("r"), Path::new(&result).join("renamed")).unwrap();
+    assert_mentions(&project.run(0, &["--dir", "state"]), &["nothing to do"]);
+    project.write("base.yaml", "a: 2");
+    assert_mentions(&project.run(2, &["--dir", "state"]), &["2 results", "base.yaml changed"]);
+}
+
+#[test]
+fn old_results_are_held_to_outputs_that_are_added_with_the_upgrade() {
+    let project = copy_of("tests/format-1-outside");
+    project.edit("[r]", "[r, model.bin]");
+    assert_mentions(&project.run(2, &["--dir", "state"]), &["2 results", "model.bin"]);
+}

@@ -45,16 +45,13 @@ fn a_command_without_a_spec_takes_step_keys_as_options() {
 }
 
 #[test]
-fn an_unwatched_script_is_pointed_out_at_every_run_and_configuration_at_the_first() {
-    let project = Project::new("run: sh ../job.sh --with base.json");
-    ["../job.sh", "base.json"].iter().for_each(|name| project.write(name, ""));
-    assert_mentions(&project.run(0, &[]), &["../job.sh lies outside", "base.json is not watched", "`inputs`"]);
-    let again = project.exits(0, &["resume", "s.sweep"]).stderr;
-    assert!(again.contains("../job.sh") && !again.contains("base.json"), "{again}");
-    project.edit("run:", "inputs: [../job.sh, base.json]\nrun:");
+fn json_of_unknown_use_is_pointed_out_until_the_spec_has_run() {
+    let project = Project::new("run: echo --with base.json");
+    project.write("base.json", "");
+    assert_mentions(&project.run(0, &[]), &["base.json is not watched", "`inputs`"]);
+    assert!(!project.exits(0, &["resume", "s.sweep"]).stderr.contains("warning"));
+    project.edit("run:", "inputs: [base.json]\nrun:");
     assert!(!project.run(0, &["--stale", "keep"]).contains("warning"));
-    project.write("../job.sh", "true");
-    assert_mentions(&project.run(2, &[]), &["../job.sh"]);
 }
 
 #[test]

@@ -227,9 +227,7 @@ impl Cleaning {
             }
         }
         if self.redone.count == 0 && sweep.counts().iter().all(Counts::is_complete) && !sweep.needs_recovery()? {
-            let sources =
-                sweep.current_sources().into_iter().flat_map(|digest| sweep.ledger.file_sets(digest).cloned());
-            Seal::set(&sweep.folder, &sweep.space, sources.collect());
+            Seal::set(sweep, &sweep.current_sources());
         }
         Ok(troubles)
     }

@@ -1,0 +1,3 @@
+parameters: {n: [1, 2]}
+outputs: [r]
+run: sh ../src/job.sh {{n}} {{out}}

@@ -1,0 +1,1 @@
+cat base.yaml > $2/r
