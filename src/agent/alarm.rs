@@ -1,47 +1,44 @@
 //! The agent's clock, and an alarm on it that any thread can bring forward.
 
-use std::sync::atomic::AtomicI64;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::lock;
+use crate::host::sys;
 
 /// While the clock stands still, nothing waits for it in shorter spans than this.
 const DOZE: Duration = Duration::from_millis(100);
+/// The watcher reads the clock at least twice in this many seconds, unless the agent itself is stopped.
+const LONGEST_GAP: f64 = 1.0;
 
-/// While the clock runs, the nanoseconds for which it has stood still. While it stands, its reading, inverted.
-static CLOCK: AtomicI64 = AtomicI64::new(0);
+static CLOCK: Mutex<Clock> = Mutex::new(Clock { reading: 0.0, read_at: None, is_stopped: false });
 
-fn nanoseconds_alive() -> i64 {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    ORIGIN.elapsed().as_nanos() as i64
+struct Clock {
+    reading: f64,
+    read_at: Option<Instant>,
+    is_stopped: bool,
 }
 
-fn nanoseconds() -> i64 {
-    let clock = CLOCK.load(SeqCst);
-    if clock < 0 { !clock } else { nanoseconds_alive() - clock }
-}
-
-/// Seconds on a clock that never jumps, and stands still while the attempts are suspended.
+/// Seconds on a clock that never jumps, and stands still while the attempts are suspended: by us, or along with us, as
+/// Slurm does it.
 pub fn now() -> f64 {
-    nanoseconds() as f64 / 1e9
+    let (mut clock, moment) = (lock(&CLOCK), Instant::now());
+    let gap = clock.read_at.replace(moment).map_or(0.0, |before| (moment - before).as_secs_f64());
+    if !clock.is_stopped {
+        clock.reading += if gap > LONGEST_GAP && sys::was_continued() { LONGEST_GAP / 2.0 } else { gap };
+    }
+    clock.reading
 }
 
-/// This and the next are for one thread only.
-pub fn stop_clock() {
-    CLOCK.store(!nanoseconds(), SeqCst);
-}
-
-pub fn start_clock() {
-    let reading = nanoseconds();
-    CLOCK.store(nanoseconds_alive() - reading, SeqCst);
+pub fn stop_clock(is_stopped: bool) {
+    now();
+    lock(&CLOCK).is_stopped = is_stopped;
 }
 
 /// Zero for a time that has passed, and at most an hour.
 pub fn until(time: f64) -> Duration {
     let left = Duration::try_from_secs_f64((time - now()).min(3600.0)).unwrap_or_default();
-    if CLOCK.load(SeqCst) < 0 && !left.is_zero() { left.max(DOZE) } else { left }
+    if lock(&CLOCK).is_stopped && !left.is_zero() { left.max(DOZE) } else { left }
 }
 
 /// A new alarm rings at once.

@@ -42,10 +42,11 @@ impl Eviction {
     }
 
     fn has_omen(&self) -> bool {
-        let mut continued_at = lock(&self.continued_at);
+        // The clock must see the signal before it is taken.
+        let (now, mut continued_at) = (now(), lock(&self.continued_at));
         if sys::take_continuation() {
-            *continued_at = now();
+            *continued_at = now;
         }
-        now() - *continued_at < OMEN
+        now - *continued_at < OMEN
     }
 }

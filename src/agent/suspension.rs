@@ -21,7 +21,7 @@ pub struct Suspension {
 impl Suspension {
     pub fn begin(agent: &'static Agent) -> Suspension {
         let no_starts = agent.starts.write().unwrap_or_else(PoisonError::into_inner);
-        alarm::stop_clock();
+        alarm::stop_clock(true);
         let mut seen = IndexMap::new();
         // Each pass finds the children that were born during the one before.
         for _ in 0..MOST_PASSES {
@@ -48,6 +48,6 @@ impl Drop for Suspension {
                 signal(pid, Signal::CONT);
             }
         }
-        alarm::start_clock();
+        alarm::stop_clock(false);
     }
 }

@@ -74,9 +74,18 @@ pub fn close_on_exec(descriptor: c_int) {
 
 /// Whether a signal that [`take_over_signals`] listens for has come. Nobody takes those, so they stay pending.
 pub fn is_asked_to_end() -> bool {
+    is_any_pending(&ENDING)
+}
+
+/// Like [`take_continuation`], but the signal stays.
+pub fn was_continued() -> bool {
+    is_any_pending(&[libc::SIGCONT])
+}
+
+fn is_any_pending(signals: &[c_int]) -> bool {
     let mut pending = signal_set(&[]);
     // SAFETY: the calls touch only the set.
-    unsafe { libc::sigpending(&mut pending) == 0 && ENDING.iter().any(|&each| libc::sigismember(&pending, each) == 1) }
+    unsafe { libc::sigpending(&mut pending) == 0 && signals.iter().any(|&each| libc::sigismember(&pending, each) == 1) }
 }
 
 /// Whether a `SIGCONT` has come since the last call, or since [`take_over_signals`].

@@ -130,3 +130,16 @@ fn a_run_that_ignores_the_hang_up_outlives_its_terminal() {
     until("nothing is left", || project.processes().is_empty());
     assert_eq!(project.outcomes(), ["won"; 2]);
 }
+
+#[test]
+fn a_suspension_of_the_whole_job_counts_towards_no_timeout() {
+    let project = Project::new("timeout: 4s\nrun: echo $$ >> $TRAIL; until [ -e go ]; do sleep 0.02; done");
+    let run = project.under_way(&[], 1);
+    let job = [run.agents()[0], project.trail()[0].parse().unwrap()];
+    job.into_iter().for_each(|pid| sweepstake::host::process::signal(pid, Signal::STOP));
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    project.write("go", "");
+    job.into_iter().for_each(|pid| sweepstake::host::process::signal(pid, Signal::CONT));
+    assert_eq!(run.status(), Some(0), "{}", project.said());
+    assert!(project.column("task_seconds")[0].parse::<f64>().unwrap() < 4.0);
+}
