@@ -10,10 +10,16 @@ use crate::protocol::{GPU_VARIABLE, Launch, Settings, THREAD_VARIABLES, UNBUFFER
 /// An outer sweep's values of these must not reach an attempt.
 const PER_ATTEMPT: [&str; 3] = ["SWEEPSTAKE_TASK", "SWEEPSTAKE_ATTEMPT", "SWEEPSTAKE_CORES"];
 
+/// Programs size their pools of threads by these, so in a Slurm job they tell of the attempt and not of the job.
+const SLURM_CORES: [&str; 4] =
+    ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE", "SRUN_CPUS_PER_TASK"];
+/// `srun` refuses to start if this disagrees with those.
+const SLURM_TOTALS: &str = "SLURM_TRES_PER_TASK";
+
 pub struct Environment {
     /// Each is `NAME=value`.
     shared: Result<Vec<CString>, NulError>,
-    /// Those that neither the user's environment nor the resource sets.
+    /// Those that are to equal an attempt's cores, as the user has not set them.
     thread_variables: Vec<&'static str>,
     /// Bash would read a file first, or has functions that can stand in for programs.
     pub shapes_bash: bool,
@@ -42,6 +48,9 @@ impl Environment {
     pub fn new(inherited: impl Iterator<Item = (OsString, OsString)>, settings: &Settings) -> Environment {
         let mut all: IndexMap<Vec<u8>, Vec<u8>> =
             inherited.map(|(name, value)| (name.into_vec(), value.into_vec())).collect();
+        let mut counts = Vec::from(THREAD_VARIABLES);
+        counts.extend(SLURM_CORES.into_iter().filter(|name| all.shift_remove(name.as_bytes()).is_some()));
+        all.shift_remove(SLURM_TOTALS.as_bytes());
         all.insert("PWD".into(), settings.folder.as_os_str().as_bytes().into());
         all.extend(settings.env.iter().map(|(name, value)| (name.as_bytes().into(), value.as_bytes().into())));
         all.insert("SWEEPSTAKE_RESOURCE".into(), settings.resource.as_bytes().into());
@@ -49,7 +58,7 @@ impl Environment {
         all.retain(|name, _| !PER_ATTEMPT.iter().any(|own| own.as_bytes() == name));
         Environment {
             shared: all.iter().map(|(name, value)| entry(name, value)).collect(),
-            thread_variables: THREAD_VARIABLES.into_iter().filter(|name| !all.contains_key(name.as_bytes())).collect(),
+            thread_variables: counts.into_iter().filter(|name| !all.contains_key(name.as_bytes())).collect(),
             shapes_bash: all.keys().any(|name| name == b"BASH_ENV" || name.starts_with(b"BASH_FUNC_")),
         }
     }
