@@ -66,7 +66,7 @@ impl Family {
 
     fn audience(&self) -> Audience {
         let mut hearers = self.with(Handling::Sure);
-        hearers.retain(|&pid| !self.is_worker(pid));
+        hearers.retain(|&pid| !self.is_worker(pid) && !self.ancestors(pid).any(|above| self.get(above).passes_it_on));
         if hearers.is_empty() {
             let shells = self.with(Handling::Doubtful);
             hearers.extend(shells.iter().filter(|&&shell| !self.is_above_any(shell, &shells)));
@@ -96,7 +96,8 @@ mod tests {
     /// Processes are numbered from 1. Gives the hearers, and the witnesses with their shells.
     fn audience(processes: &[(Pid, &str, Handling)]) -> (Vec<Pid>, Vec<(Pid, Option<Pid>)>) {
         let member = |&(parent, name, handling): &(Pid, &str, Handling)| {
-            (parent, Listener { name: name.into(), command_line: name.into(), is_shell: name == "sh", handling })
+            let (is_shell, passes_it_on) = (name == "sh", name == "orterun");
+            (parent, Listener { name: name.into(), command_line: name.into(), is_shell, passes_it_on, handling })
         };
         let Audience { hearers, witnesses } = Family((1..).zip(processes.iter().map(member)).collect()).audience();
         (hearers, witnesses.iter().map(|witness| (witness.pid, witness.shell)).collect())
@@ -112,6 +113,12 @@ mod tests {
     fn ranks_hear_it_and_forked_workers_do_not() {
         let family = [(0, "mpirun", Sure), (1, "rank", Sure), (1, "rank", Sure), (2, "rank", Sure)];
         assert_eq!(audience(&family), (vec![1, 2, 3], vec![(1, None)]));
+    }
+
+    #[test]
+    fn ranks_that_get_it_from_their_launcher_do_not_get_it_twice() {
+        let family = [(0, "sh", Deaf), (1, "orterun", Sure), (2, "rank", Sure), (2, "rank", Sure)];
+        assert_eq!(audience(&family), (vec![2], vec![(2, Some(1))]));
     }
 
     #[test]

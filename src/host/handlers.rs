@@ -10,6 +10,8 @@ use super::read;
 const SHELLS: [&str; 11] = ["bash", "sh", "dash", "ash", "busybox", "zsh", "ksh", "ksh93", "mksh", "tcsh", "fish"];
 /// These would pass a signal on, so that it came twice or too early, or take it to mean something else.
 const WRAPPERS: [&str; 6] = ["timeout", "uv", "uvx", "pixi", "make", "xargs"];
+/// Open MPI's `mpirun` is one of these. It passes `SIGUSR1` and `SIGUSR2` on to its ranks, wherever they are.
+const RELAYS: [&str; 3] = ["orterun", "prterun", "prte"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
@@ -25,6 +27,7 @@ pub struct Listener {
     pub name: String,
     pub command_line: String,
     pub is_shell: bool,
+    pub passes_it_on: bool,
     pub handling: Handling,
 }
 
@@ -48,7 +51,8 @@ impl Listener {
             _ => Handling::None,
         };
         let command_line = read(format!("/proc/{pid}/cmdline"))?;
-        Some(Listener { name: entry("Name:").into(), command_line, is_shell, handling })
+        let passes_it_on = RELAYS.contains(&&*program) && [libc::SIGUSR1, libc::SIGUSR2].contains(&signal);
+        Some(Listener { name: entry("Name:").into(), command_line, is_shell, passes_it_on, handling })
     }
 }
 
