@@ -143,6 +143,22 @@ run: |
 }
 
 #[test]
+fn what_several_hosts_append_to_one_file_is_all_kept_and_the_user_is_told() {
+    let project = Project::new(
+        "parameters: {i: 1..30}\nrun: |
+           echo >> $TRAIL; until [ $(wc -l < $TRAIL) -ge 3 ]; do sleep 0.02; done
+           echo {{i}} >> results.csv",
+    );
+    let _hosts = ["a", "b", "c"].map(|name| Host::new(&project, name, "mirror: true, cores: 1"));
+    assert_mentions(&project.run(0, &[]), &["`results.csv`", "clashes/1", "not joined"]);
+    let files = walkdir::WalkDir::new(&project.folder).into_iter().map(Result::unwrap);
+    let all: String = files.filter(|file| file.file_name() == "results.csv").map(|file| read(file.path())).collect();
+    let mut lines: Vec<u32> = all.lines().map(|line| line.parse().unwrap()).collect();
+    lines.sort();
+    assert_eq!(lines, Vec::from_iter(1..=30));
+}
+
+#[test]
 fn an_input_that_is_read_again_and_again_moves_to_local_scratch() {
     let (mut project, other_disk) = (Project::new(""), tempfile::tempdir_in("/dev/shm").unwrap());
     project.folder = other_disk.path().canonicalize().unwrap();

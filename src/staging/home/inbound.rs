@@ -19,6 +19,8 @@ use crate::staging::paths::{destination, is_plain, link_stays_inside, make_way, 
 
 const MOST_CLASHES_NAMED: usize = 10;
 const MOST_DISPLACED_NAMED: usize = 3;
+const APPENDS: &str = ". What several hosts or runs append to one file is not joined, so the file in place may lack \
+                       lines that are under clashes/; write to {{out}} or print metrics instead";
 const DRAFT: &str = ".arriving-";
 
 pub struct Inbound {
@@ -202,7 +204,8 @@ impl Inbound {
         }
         let (host, clashes) = (&home.resource, home.sweep_folder.join("clashes"));
         post.warn(if told.len() <= most {
-            format!("`{}`, written on {host}, {what}", path.display())
+            let advice = if told.len() == 1 { APPENDS } else { "" };
+            format!("`{}`, written on {host}, {what}{advice}", path.display())
         } else {
             format!("more files from {host} {others} are kept in {}", clashes.display())
         });
