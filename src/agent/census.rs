@@ -1,14 +1,14 @@
 //! Which of the machine's processes belong to which attempt.
 //!
-//! Not every kernel can list a process's children, so this lists `/proc` and examines only the ids that are new.
+//! The kernel's lists of children may have gaps, so a census lists `/proc` and examines only the ids that are new.
 
 use std::mem;
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 
 use rustc_hash::FxHashMap;
 
 use super::alarm::now;
-use super::attempt::Root;
+use super::attempt::{Attempt, Root};
 use super::{Agent, lock};
 use crate::facts::AttemptId;
 use crate::host::mark::Mark;
@@ -16,6 +16,35 @@ use crate::host::process::{self, Pid, Stat};
 
 /// Ancestry is followed no further in one census; the next goes on from there.
 const DEEPEST: u32 = 64;
+/// Asking this many threads for their children costs as much as listing a thousand processes.
+const MOST_THREADS: usize = 200;
+
+/// The processes of each attempt, for a sample. Where it can, it spares the census, whose cost grows with the machine.
+pub fn families(agent: &Agent, attempts: &[Arc<Attempt>]) -> Vec<Vec<Pid>> {
+    descend(agent, attempts).unwrap_or_else(|| {
+        let census = Census::take(agent);
+        attempts.iter().map(|attempt| census.owned_by(Owner::Attempt(attempt.launch.attempt))).collect()
+    })
+}
+
+/// `None` if there are orphans, or processes that only a census would know again once they are orphans.
+fn descend(agent: &Agent, attempts: &[Arc<Attempt>]) -> Option<Vec<Vec<Pid>>> {
+    process::children(agent.pid, agent.pid).filter(Vec::is_empty)?;
+    let mut threads_left = MOST_THREADS;
+    let family = |attempt: &Arc<Attempt>| {
+        let (mut family, mut unvisited) = (Vec::new(), vec![attempt.root.get()?.pid]);
+        while let Some(pid) = unvisited.pop() {
+            Mark::of(pid).filter(|mark| mark.agent == agent.pid)?;
+            for thread in process::threads(pid) {
+                threads_left = threads_left.checked_sub(1)?;
+                unvisited.extend(process::children(pid, thread)?);
+            }
+            family.push(pid);
+        }
+        Some(family)
+    };
+    attempts.iter().map(family).collect()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Owner {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::alarm::now;
 use super::attempt::{Attempt, grace};
-use super::census::{Census, Owner};
+use super::census::families;
 use super::guard::Guard;
 use super::tree::Precision;
 use super::{Agent, lock};
@@ -50,11 +50,7 @@ pub fn look(agent: &Agent, attempts: &[Arc<Attempt>], precision: Precision) {
     if attempts.is_empty() {
         return;
     }
-    let census = Census::take(agent);
-    let families: Vec<_> =
-        attempts.iter().map(|attempt| census.owned_by(Owner::Attempt(attempt.launch.attempt))).collect();
-    drop(census);
-    for (attempt, pids) in attempts.iter().zip(families) {
+    for (attempt, pids) in attempts.iter().zip(families(agent, attempts)) {
         let mut tree = lock(&attempt.tree);
         // Once the root has exited the attempt is its runner's, and no report may follow that of its end.
         if attempt.live_root().is_some() {

@@ -36,6 +36,18 @@ pub fn list() -> Vec<(Pid, u64)> {
     all
 }
 
+pub fn threads(pid: Pid) -> Vec<Pid> {
+    let mut all = Vec::new();
+    list_numbers(&format!("/proc/{pid}/task"), |thread, _| all.push(thread));
+    all
+}
+
+/// Of one thread. Not every kernel tells, and one may be left out if another exits meanwhile.
+pub fn children(pid: Pid, thread: Pid) -> Option<Vec<Pid>> {
+    let list = read(format!("/proc/{pid}/task/{thread}/children"))?;
+    list.split_whitespace().map(|child| child.parse().ok()).collect()
+}
+
 /// A process that has gone needs no signal, so failure is not reported.
 pub fn signal(pid: Pid, signal: Signal) {
     if let Some(pid) = rustix::process::Pid::from_raw(pid) {
