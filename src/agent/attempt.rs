@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::alarm::now;
 use super::capture::Channel;
+use super::census::{Census, Owner};
 use super::checkpoint::Save;
-use super::lock;
 use super::tree::Tree;
+use super::{Agent, lock};
 use crate::facts::Exit;
 use crate::host::folders::Contents;
 use crate::host::process::{Pid, Signal, Stat, signal, signal_group};
@@ -22,6 +23,8 @@ pub struct Attempt {
     pub inherited: OnceLock<Contents>,
     /// Set once it has been asked to save. Nothing comes if it ended before the signal.
     pub save: Mutex<Option<Receiver<Save>>>,
+    /// The size of the last save that the program made by itself. Locked while one is put in place.
+    pub own_save: Mutex<Option<u64>>,
     course: Mutex<Course>,
 }
 
@@ -54,8 +57,8 @@ enum Warned {
 
 impl Attempt {
     pub fn new(launch: Launch) -> Attempt {
-        let (root, tree, inherited, save, course) = Default::default();
-        Attempt { launch, root, tree, inherited, save, course }
+        let (root, tree, inherited, save, own_save, course) = Default::default();
+        Attempt { launch, root, tree, inherited, save, own_save, course }
     }
 
     pub fn start(&self, root: Root) {
@@ -76,6 +79,10 @@ impl Attempt {
     /// The root, while it runs.
     pub fn live_root(&self) -> Option<&Root> {
         self.root.get().filter(|_| !lock(&self.course).root_exited)
+    }
+
+    pub fn processes(&self, agent: &Agent) -> Vec<Pid> {
+        Census::take(agent).owned_by(Owner::Attempt(self.launch.attempt))
     }
 
     /// Acts, and says so, only if it is neither over nor being ended. It stays so meanwhile.

@@ -1,17 +1,21 @@
 //! An attempt's checkpoint folder: filled from the last good one before, and judged after a save.
 
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::{fs, io};
 
 use super::attempt::Attempt;
-use super::{Agent, heirlooms};
+use super::{Agent, heirlooms, lock};
 use crate::facts::Exit;
-use crate::host::folders::{Contents, copy_tree, remove_tree, sync_in_place};
-use crate::protocol::{Checkpoint, Report};
+use crate::host::folders::{Contents, copy_tree, loosen_links, remove_tree, sync_in_place};
+use crate::host::process::Descriptor;
+use crate::protocol::{Checkpoint, Launch, REPLACED, Report};
 
 /// Success, and what programs say for "run me again": `EX_TEMPFAIL`, and the customs of HTCondor and Grid Engine.
 const CLEAN_CODES: [i32; 4] = [0, 75, 85, 99];
+const MOST_DESCRIPTORS: usize = 4096;
 
 /// How an attempt took the request to save.
 pub struct Save {
@@ -53,14 +57,41 @@ pub enum Miss {
 
 /// The error says why the attempt cannot start.
 pub fn prepare(attempt: &Attempt) -> Result<(), String> {
-    let Some(Checkpoint { folder, origin, .. }) = attempt.launch.checkpoint.as_deref() else { return Ok(()) };
-    remove_tree(folder);
-    fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-    if let Some(origin) = origin {
-        copy_tree(origin, folder, heirlooms::CORNER).map_err(|error| format!("cannot copy its checkpoint: {error}"))?;
+    let Some(Checkpoint { folder, kept, origin, .. }) = attempt.launch.checkpoint.as_deref() else { return Ok(()) };
+    remove_tree(kept);
+    let identity = || origin.as_ref().and_then(|origin| origin.metadata().ok()).map(|found| found.ino());
+    loop {
+        remove_tree(folder);
+        fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+        let before = identity();
+        let copied = origin.as_ref().map_or(Ok(()), |origin| copy_tree(origin, folder, heirlooms::CORNER));
+        // A rival that saves by itself may have replaced it meanwhile.
+        if identity() == before {
+            attempt.inherited.get_or_init(|| Contents::of(folder));
+            return copied.map_err(|error| format!("cannot copy its checkpoint: {error}"));
+        }
     }
-    attempt.inherited.get_or_init(|| Contents::of(folder));
-    Ok(())
+}
+
+/// Makes a folder the attempt's checkpoint, with what is in `{{out}}`. Gives its size, once it is on disk.
+pub fn keep(agent: &Agent, launch: &Launch, folder: &Path, kept: &Path) -> io::Result<u64> {
+    heirlooms::hand_down(agent, launch, folder)?;
+    loosen_links(folder)?;
+    sync_in_place(folder)?;
+    let replaced = kept.with_extension(REPLACED);
+    remove_tree(&replaced);
+    let _ = fs::rename(kept, &replaced);
+    fs::rename(folder, kept).inspect_err(|_| drop(fs::rename(&replaced, kept)))?;
+    fs::File::open(kept.parent().unwrap_or(kept))?.sync_all()?;
+    remove_tree(&replaced);
+    Ok(Contents::of(kept).bytes)
+}
+
+/// Whether a process of the attempt has a file of the folder open for writing.
+pub fn is_being_written(agent: &Agent, attempt: &Attempt, folder: &Path) -> bool {
+    let Ok(folder) = folder.canonicalize() else { return false };
+    let mut open = attempt.processes(agent).into_iter().flat_map(|pid| Descriptor::all_of(pid, MOST_DESCRIPTORS));
+    open.any(|descriptor| descriptor.path.starts_with(&folder) && descriptor.file().is_some_and(|file| file.writes))
 }
 
 pub fn check_status(name: &str, status: ExitStatus, signal: i32) -> Result<(), Miss> {
@@ -84,19 +115,15 @@ impl Save {
             return verdict;
         }
         let status = status.unwrap_or(ExitStatus::from_raw(libc::SIGKILL));
-        match self.signs.and_then(|signs| signs.secure(agent, attempt, status)) {
-            Ok(bytes) => {
-                agent.outbox.post(&Report::Saved { attempt: attempt.launch.attempt, bytes, progress });
-                Exit::Saved
-            }
-            Err(miss) => {
-                let resource = &agent.settings.resource;
-                agent.outbox.complain(format!(
-                    "a task on {resource} did not save: {miss}; it goes on from its last checkpoint, if it has one"
-                ));
-                self.otherwise
-            }
+        let secured = self.signs.and_then(|signs| signs.secure(agent, attempt, status));
+        let bytes = secured.as_ref().ok().copied().or(*lock(&attempt.own_save));
+        // A program that only saves by itself has done nothing wrong.
+        if let Some(miss) = secured.err().filter(|miss| bytes.is_none() || !matches!(miss, Miss::Unheard)) {
+            agent.outbox.post(&Report::Unsaved(format!("a task on {} did not save: {miss}", agent.settings.resource)));
         }
+        let Some(bytes) = bytes else { return self.otherwise };
+        agent.outbox.post(&Report::Saved { attempt: attempt.launch.attempt, bytes, progress });
+        Exit::Saved
     }
 }
 
@@ -114,8 +141,6 @@ impl Signs {
         if checkpoint.is_named && (contents.files == 0 || attempt.inherited.get() == Some(&contents)) {
             return Err(Miss::Nothing);
         }
-        heirlooms::hand_down(agent, &attempt.launch)?;
-        sync_in_place(&checkpoint.folder)?;
-        Ok(Contents::of(&checkpoint.folder).bytes)
+        Ok(keep(agent, &attempt.launch, &checkpoint.folder, &checkpoint.kept)?)
     }
 }

@@ -33,6 +33,8 @@ pub struct Finished {
 pub fn conclude(agent: &Agent, finished: Finished, orphans: bool) {
     let Finished { attempt, seconds, verdict, status } = finished;
     let (launch, Some(root)) = (&attempt.launch, attempt.root.get()) else { return };
+    // No report may follow that of the end.
+    drop(lock(&attempt.own_save));
     let saving = lock(&attempt.save).take();
     let save = saving.and_then(|saving| saving.recv().ok());
     let verdict =

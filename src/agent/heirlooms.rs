@@ -14,9 +14,9 @@ use crate::protocol::Launch;
 pub const CORNER: &str = ".sweepstake-out";
 
 /// For an attempt that has saved: puts its own files and those that it inherited in its checkpoint.
-pub fn hand_down(agent: &Agent, launch: &Launch) -> io::Result<()> {
-    let (Some(out), Some(checkpoint)) = (&launch.out, &launch.checkpoint) else { return Ok(()) };
-    let corner = checkpoint.folder.join(CORNER);
+pub fn hand_down(agent: &Agent, launch: &Launch, checkpoint: &Path) -> io::Result<()> {
+    let Some(out) = &launch.out else { return Ok(()) };
+    let corner = checkpoint.join(CORNER);
     fs::create_dir_all(&corner)?;
     merge(agent, launch, out, &corner)?;
     inherited(launch).map_or(Ok(()), |earlier| merge(agent, launch, &earlier, &corner))?;

@@ -6,7 +6,8 @@
 //! - the pump ([`capture`]) moves output from pipes to the pack;
 //! - the [`watcher`] samples, keeps deadlines and guards memory.
 //!
-//! An attempt that is asked to save gets a thread for that too ([`saving`]).
+//! An attempt that is asked to save gets a thread for that too ([`saving`]), and one that may save by itself has
+//! another ([`own_saves`]).
 
 mod access;
 mod alarm;
@@ -25,6 +26,7 @@ mod guard;
 mod heirlooms;
 mod metrics;
 mod outbox;
+mod own_saves;
 mod progress;
 mod queue;
 mod runner;

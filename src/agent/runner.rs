@@ -9,7 +9,7 @@ use super::attempt::{Attempt, Root};
 use super::command::Starter;
 use super::ending::{self, Finished};
 use super::queue::{Slot, Vacancy};
-use super::{Agent, checkpoint, folder, lock, start_thread, watcher};
+use super::{Agent, checkpoint, folder, lock, own_saves, start_thread, watcher};
 use crate::facts::{Exit, Trace, Usage};
 use crate::host::clock::unix_now;
 use crate::host::process::IoCounter;
@@ -126,6 +126,7 @@ impl Runner {
         if self.quick < BURST {
             lock(&attempt.tree).root_io = IoCounter::open(pid);
         }
+        let _until_exit = own_saves::follow(agent, &attempt);
         sys::await_exit(pid);
         let seconds = now() - started;
         let verdict = attempt.root_exited();

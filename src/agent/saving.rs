@@ -11,16 +11,14 @@ use std::time::Duration;
 use super::alarm::now;
 use super::attempt::{Attempt, grace};
 use super::audience::{Audience, Witness};
-use super::census::{Census, Owner};
-use super::checkpoint::{Miss, Save, Signs, check_status};
+use super::checkpoint::{Miss, Save, Signs, check_status, is_being_written};
 use super::{Agent, lock, start_thread};
 use crate::facts::Exit;
 use crate::host::folders::Contents;
 use crate::host::handlers::status_of_zombie;
-use crate::host::process::{Descriptor, Pid, Signal, Stat, signal};
+use crate::host::process::{Signal, Stat, signal};
 use crate::protocol::{Checkpoint, Report};
 
-const MOST_DESCRIPTORS: usize = 4096;
 /// Seconds that a shell has to suspend itself, before the signal goes out regardless.
 const SUSPENSION: f64 = 1.0;
 
@@ -89,14 +87,10 @@ impl Saver<'_> {
         }
     }
 
-    fn processes(&self) -> Vec<Pid> {
-        Census::take(self.agent).owned_by(Owner::Attempt(self.attempt.launch.attempt))
-    }
-
     /// `None` while nobody handles it, as when the program is still starting up.
     fn give_signal(&self) -> Option<Vec<Witness>> {
         self.attempt.root.get()?;
-        let look = || Audience::among(&self.processes(), self.checkpoint.signal);
+        let look = || Audience::among(&self.attempt.processes(self.agent), self.checkpoint.signal);
         let audience = Some(look()).filter(|audience| !audience.hearers.is_empty())?;
         let shells = || audience.witnesses.iter().filter_map(|witness| witness.shell);
         shells().for_each(|shell| signal(shell, Signal::STOP));
@@ -143,8 +137,6 @@ impl Saver<'_> {
     }
 
     fn is_being_written(&self) -> bool {
-        let Ok(folder) = self.checkpoint.folder.canonicalize() else { return false };
-        let mut open = self.processes().into_iter().flat_map(|pid| Descriptor::all_of(pid, MOST_DESCRIPTORS));
-        open.any(|descriptor| descriptor.path.starts_with(&folder) && descriptor.file().is_some_and(|file| file.writes))
+        is_being_written(self.agent, self.attempt, &self.checkpoint.folder)
     }
 }

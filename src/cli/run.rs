@@ -68,7 +68,7 @@ impl ResumeArgs {
         let Loaded { folder, recorded, space, outside } = &loaded;
         tracing::debug!(folder = ?folder.root(), steps = space.steps().len(), "loaded the spec");
         wait_until_free(folder)?;
-        let pools = pools_to_run(&loaded)?;
+        let mut pools = pools_to_run(&loaded)?;
         secure_descriptors(&pools)?;
         let selection = Selection::matching(space, recorded.options.only.as_deref())?.with_needs(space);
         if selection.is_empty() {
@@ -89,7 +89,7 @@ impl ResumeArgs {
             return Ok(self.nothing_to_do(&loaded));
         }
         check_inputs(&mut sweep, &selection, answer)?;
-        let inheritance = Inheritance::find(&mut sweep, &pools)?;
+        let (named, inheritance) = (pools.len(), Inheritance::find(&mut sweep, &mut pools)?);
         inheritance.check(&sweep)?;
         if self.detach && !self.detached {
             return detach::go_on_in_background(&loaded, answer.filter(|_| self.stale.is_none()));
@@ -116,7 +116,7 @@ impl ResumeArgs {
         let briefing = Briefing::for_run(sweep, pools, &selection, recorded.options.keep_going, inheritance)?;
         let to_run = briefing.tasks_left();
         if to_run > 0 && !self.quiet {
-            let (tasks, pools) = (count(to_run, "task"), summary::pools(&briefing.tasks.pools));
+            let (tasks, pools) = (count(to_run, "task"), summary::pools(&briefing.tasks.pools[..named]));
             say(format!("{}: {tasks} to run on {pools}", loaded.name()));
             space.spec().policy.deadline.inspect(|deadline| say(policy::deadline(deadline.due(unix_now()))));
         }

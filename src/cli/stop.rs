@@ -60,8 +60,8 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         }
         let loaded = Loaded::recorded(folder)?;
-        let (mut sweep, pools) = (loaded.open()?, pools(&loaded)?);
-        let inheritance = Inheritance::find(&mut sweep, &pools)?;
+        let (mut sweep, mut pools) = (loaded.open()?, pools(&loaded)?);
+        let inheritance = Inheritance::find(&mut sweep, &mut pools)?;
         let (claim, journal, opening) = begin(&mut sweep, &pools)?;
         let briefing = Briefing::for_run(sweep, pools, &Selection::default(), false, inheritance)?;
         let (news, console) = Console::start(true);

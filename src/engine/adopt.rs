@@ -1,5 +1,7 @@
 //! Takes over the attempts that earlier runs left on other hosts.
 
+use std::ops::Range;
+
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::driver::Engine;
@@ -8,13 +10,18 @@ use super::news::News;
 use super::pilots::{Left, left_behind};
 use crate::facts::{ResourceId, Seconds};
 use crate::protocol::Request;
-use crate::resource::{Pool, Tenure};
+use crate::resource::{Cluster, Pool, Tenure};
 use crate::spec::Route;
 use crate::store::{Custody, Folder, Outstanding, Record, Result, Sweep};
 
-/// Each attempt with its resource in this run, if it is to be adopted; and the pilot jobs.
 #[derive(Default)]
-pub struct Inheritance(pub(super) Vec<(Outstanding, Option<ResourceId>)>, Vec<Left>);
+pub struct Inheritance {
+    /// Each with its resource in this run, if it is to be adopted.
+    pub(super) attempts: Vec<(Outstanding, Option<ResourceId>)>,
+    pilots: Vec<Left>,
+    /// The retired slots, if this machine has no Slurm to ask about their jobs.
+    out_of_sight: Range<usize>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -42,19 +49,24 @@ pub(super) fn steward(pool: &Pool, folder: &Folder) -> Option<u64> {
 }
 
 impl Inheritance {
-    pub fn find(sweep: &mut Sweep, pools: &[Pool]) -> Result<Inheritance> {
+    /// Adds to `pools` the places of the Slurm jobs that they lack, so that those jobs' results are collected too.
+    pub fn find(sweep: &mut Sweep, pools: &mut Vec<Pool>) -> Result<Inheritance> {
+        let (named, pilots) = (pools.len(), left_behind(&sweep.folder, pools));
+        let out_of_sight =
+            if pools.len() > named && Cluster::find_name().is_none() { named..pools.len() } else { 0..0 };
         let place = |left: Outstanding, folder: &Folder| {
             let holder = pools.iter().position(|pool| steward(pool, folder) == Some(left.custody.steward));
             let resource = holder.filter(|_| left.is_wanted).map(|index| ResourceId(index as u32));
             (left, resource)
         };
         let attempts = sweep.outstanding()?.into_iter().map(|left| place(left, &sweep.folder)).collect();
-        Ok(Inheritance(attempts, left_behind(&sweep.folder, pools)))
+        Ok(Inheritance { attempts, pilots, out_of_sight })
     }
 
     /// Refuses a run that could start a task which is running still, out of its sight.
     pub fn check(&self, sweep: &Sweep) -> Result<(), StillRunning> {
-        let mut unseen = self.0.iter().filter(|(left, resource)| left.is_wanted && resource.is_none());
+        let is_unseen = |on: &Option<ResourceId>| on.is_none_or(|on| self.out_of_sight.contains(&on.index()));
+        let mut unseen = self.attempts.iter().filter(|(left, on)| left.is_wanted && is_unseen(on));
         unseen.try_for_each(|(left, _)| match left.lease_left() {
             None => Ok(()),
             Some(wait) => Err(StillRunning {
@@ -66,13 +78,14 @@ impl Inheritance {
     }
 
     pub(super) fn tenure(&self, resource: ResourceId, sweep: &Sweep) -> Tenure {
-        let there = || self.0.iter().filter(|(_, on)| *on == Some(resource)).map(|(left, _)| left);
+        let there = || self.attempts.iter().filter(|(_, on)| *on == Some(resource)).map(|(left, _)| left);
         Tenure {
             sweep_id: sweep.folder.placed_id(),
             outstanding: there().map(|left| left.start.attempt).collect(),
             last_contact: there().map(|left| left.last_contact).max(),
+            lease: there().filter_map(|left| left.custody.lease).fold(0.0, f64::max),
             pilot: self
-                .1
+                .pilots
                 .iter()
                 .find(|(.., on)| *on == Some(resource))
                 .map(|(papers, ticket, _)| (papers.clone(), ticket.clone())),
@@ -82,7 +95,7 @@ impl Inheritance {
 
 impl Engine {
     pub(super) fn adopt(&mut self, inheritance: Inheritance) {
-        for (left, resource) in inheritance.0 {
+        for (left, resource) in inheritance.attempts {
             let (attempt, task) = (left.start.attempt, left.start.place);
             let Some(resource) = resource else {
                 // Its task may return to the spec while it is running still.
@@ -111,6 +124,6 @@ impl Engine {
             let flight = Flight { is_obsolete: !is_current, is_unsure: !is_current, ..Flight::new(start, ordinal) };
             self.flights.insert(attempt, flight);
         }
-        self.adopt_pilots(inheritance.1);
+        self.adopt_pilots(inheritance.pilots);
     }
 }

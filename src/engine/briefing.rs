@@ -60,7 +60,7 @@ impl Briefing {
         });
         let done = tasks.sweep.known().filter(|&(_, status)| status == Status::Done);
         done.for_each(|(task, _)| scheduler.mark_done(task));
-        for (Outstanding { start, .. }, resource) in &mut inheritance.0 {
+        for (Outstanding { start, .. }, resource) in &mut inheritance.attempts {
             // `--stale keep` may have settled its task since it was found.
             *resource = resource.filter(|_| tasks.sweep.status(start.place) != Status::Done);
             if let Some(resource) = *resource {

@@ -6,8 +6,9 @@ use super::driver::Engine;
 use super::flight::Flight;
 use super::keeper::Job;
 use super::news::News;
-use crate::facts::{AttemptId, Exit, Seconds, Task, TaskId};
-use crate::protocol;
+use crate::facts::{AttemptId, Exit, Seconds, Task, TaskId, Usage};
+use crate::host::folders::Contents;
+use crate::protocol::{self, LIVE};
 use crate::staging::checkpoint_at_work;
 use crate::store::{Checkpoint, Earlier, End, Record, Start};
 
@@ -47,11 +48,13 @@ impl Engine {
         let asked = sweep.space.steps()[start.place.step.index()].checkpoint?;
         let origin = self.origin_of(start.attempt).map(|earlier| sweep.folder.checkpoint(earlier.attempt));
         freight.extend(origin.clone());
+        let kept = match link.prefix {
+            Some(_) => link.path(&checkpoint_at_work(sweep.folder.root(), start.attempt)),
+            None => sweep.folder.checkpoint(start.attempt),
+        };
         Some(protocol::Checkpoint {
-            folder: match link.prefix {
-                Some(_) => link.path(&checkpoint_at_work(sweep.folder.root(), start.attempt)),
-                None => sweep.folder.checkpoint(start.attempt),
-            },
+            folder: kept.with_extension(LIVE),
+            kept,
             origin: origin.map(|origin| link.path(&origin)),
             is_named: asked.has_folder,
             signal: asked.signal,
@@ -76,32 +79,81 @@ impl Engine {
 
     /// Joins an attempt's end to the chain before it, and takes in what it has saved.
     pub(super) fn take_checkpoint(&mut self, attempt: AttemptId, end: &mut End) {
-        let (space, earlier) = (self.tasks.sweep.space.clone(), self.origin_of(attempt));
-        let Some(flight) = self.flights.get_mut(&attempt) else { return };
-        let (step, id) = (&space.steps()[flight.start.place.step.index()], flight.start.id);
-        let held = self.tasks.sweep.ledger.checkpoints.latest(id);
-        let is_origin = |held: &&Checkpoint| Some(held.work.attempt) == earlier.map(|earlier| earlier.attempt);
-        if let Some(origin) = flight.origin.as_deref().or(held.filter(is_origin)) {
-            flight.is_unsure |= origin.is_unsure;
-            let is_silent = |(name, _): &&(String, String)| end.metrics.iter().all(|(found, _)| found != name);
-            let carried: Vec<_> = origin.metrics.iter().filter(is_silent).cloned().collect();
-            end.metrics.extend(carried);
+        if end.exit == Exit::LinkLost {
+            self.salvage(attempt);
         }
-        let (Exit::Saved, Some((bytes, progress))) = (&end.exit, flight.saved) else { return };
+        self.carry_over(attempt, &mut end.metrics);
+        let saved = self.flights.get(&attempt).and_then(|flight| flight.saved);
+        if let Some(saved) = saved.filter(|_| end.exit == Exit::Saved) {
+            self.hold(attempt, saved, end.usage, &end.metrics);
+        }
+    }
+
+    /// Takes in what a running attempt has saved by itself. One in a mirror is fetched only when it is asked to save.
+    pub(super) fn take_own_save(&mut self, attempt: AttemptId, saved: (u64, Option<f32>)) {
+        let Some(Flight { start, started, is_obsolete: false, .. }) = self.flights.get(&attempt) else { return };
+        if self.links[start.resource.index()].prefix.is_none() && self.ordinals.contains_key(&start.place) {
+            let usage = Usage { seconds: started.map_or(0.0, |started| self.now() - started), ..Usage::default() };
+            let mut metrics = Vec::new();
+            self.carry_over(attempt, &mut metrics);
+            self.hold(attempt, saved, usage, &metrics);
+            self.scheduler.note_own_save(self.now(), attempt);
+        }
+    }
+
+    /// For an attempt that went down with its host, and may have saved by itself with nobody to tell.
+    pub(super) fn salvage(&mut self, attempt: AttemptId) {
+        let (folder, book) = (self.tasks.sweep.folder.checkpoint(attempt), &self.tasks.sweep.ledger.checkpoints);
+        let held = self.flights.get(&attempt).and_then(|flight| book.latest(flight.start.id));
+        if held.is_none_or(|held| held.work.attempt != attempt)
+            && folder.with_extension(LIVE).is_dir()
+            && folder.is_dir()
+        {
+            self.take_own_save(attempt, (Contents::of(&folder).bytes, None));
+        }
+    }
+
+    /// The task's checkpoint, if it is the attempt's own or the one that it went on from.
+    fn held_in_line(&self, start: &Start) -> Option<&Checkpoint> {
+        let line = [Some(start.attempt), self.origin_of(start.attempt).map(|earlier| earlier.attempt)];
+        self.tasks.sweep.ledger.checkpoints.latest(start.id).filter(|held| line.contains(&Some(held.work.attempt)))
+    }
+
+    /// Gives an attempt the doubts of its chain, and the metrics that it has not printed itself.
+    fn carry_over(&mut self, attempt: AttemptId, metrics: &mut Vec<(String, String)>) {
+        let Some(flight) = self.flights.get(&attempt) else { return };
+        let Some(origin) = flight.origin.as_deref().or(self.held_in_line(&flight.start)) else { return };
+        let is_silent = |(name, _): &&(String, String)| metrics.iter().all(|(found, _)| found != name);
+        let (carried, is_unsure): (Vec<_>, _) =
+            (origin.metrics.iter().filter(is_silent).cloned().collect(), origin.is_unsure);
+        metrics.extend(carried);
+        self.flights.entry(attempt).and_modify(|flight| flight.is_unsure |= is_unsure);
+    }
+
+    /// Makes the attempt's folder its task's checkpoint, unless a rival's is further on.
+    fn hold(
+        &mut self,
+        attempt: AttemptId,
+        (bytes, progress): (u64, Option<f32>),
+        usage: Usage,
+        metrics: &[(String, String)],
+    ) {
+        let Flight { start, origin, is_unsure, .. } = &self.flights[&attempt];
+        let step = &self.tasks.sweep.space.steps()[start.place.step.index()];
         let is_matched = |(name, _): &&(String, String)| step.metrics.iter().any(|(metric, _)| metric == name);
         let new = Checkpoint {
-            id,
-            recipe: flight.start.recipe,
-            work: Earlier::through(earlier, &flight.start, end.usage),
-            progress: progress.or(flight.origin.as_ref().and_then(|origin| origin.progress)),
+            id: start.id,
+            recipe: start.recipe,
+            work: Earlier::through(self.origin_of(attempt), start, usage),
+            progress: progress.or(origin.as_ref().and_then(|origin| origin.progress)),
             bytes,
-            metrics: end.metrics.iter().filter(is_matched).cloned().collect(),
-            is_unsure: flight.is_unsure,
+            metrics: metrics.iter().filter(is_matched).cloned().collect(),
+            is_unsure: *is_unsure,
         };
-        // A replica and its rival may both save.
-        let reach = |checkpoint: &Checkpoint| (checkpoint.progress, checkpoint.work.usage.cpu_seconds);
-        if held.is_none_or(|held| is_origin(&held) || reach(&new) > reach(held)) {
-            self.replace_checkpoint(id, Record::Saved(new));
+        let reach = |it: &Checkpoint| (it.progress, it.work.usage.cpu_seconds, it.work.usage.seconds);
+        let held = self.tasks.sweep.ledger.checkpoints.latest(new.id);
+        if self.held_in_line(start).is_some() || held.is_none_or(|held| reach(&new) > reach(held)) {
+            self.replace_checkpoint(new.id, Record::Saved(new));
         }
     }
 
@@ -130,7 +182,9 @@ impl Engine {
 
     fn forget_if_spare(&mut self, id: TaskId, attempt: AttemptId) {
         let is_it = |work: Option<Earlier>| work.is_some_and(|work| work.attempt == attempt);
-        let needs_it = |flight: &Flight| flight.start.id == id && is_it(self.origin_of(flight.start.attempt));
+        let needs_it = |Flight { start, .. }: &Flight| {
+            start.id == id && (start.attempt == attempt || is_it(self.origin_of(start.attempt)))
+        };
         let latest = self.tasks.sweep.ledger.checkpoints.latest(id).map(|checkpoint| checkpoint.work);
         if !is_it(latest) && !self.flights.values().any(needs_it) {
             self.folder_jobs.push(Job::Forget(attempt));

@@ -13,6 +13,7 @@ use super::driver::Chore;
 use crate::facts::{AttemptId, Task};
 use crate::host::folders::remove_tree;
 use crate::host::lock;
+use crate::protocol::{DRAFT, LIVE, REPLACED};
 use crate::resource::Connection;
 use crate::store::{At, Claim, Folder, RENEW_EVERY, Result, ResultName, Standing, Sweep, if_present};
 
@@ -128,7 +129,8 @@ impl Work {
                     Ok(())
                 }
                 Job::Forget(attempt) => {
-                    spare.push(self.folder.checkpoint(attempt));
+                    let kept = self.folder.checkpoint(attempt);
+                    spare.extend(["", LIVE, DRAFT, REPLACED].map(|ending| kept.with_extension(ending)));
                     Ok(())
                 }
                 Job::Enlist(pack) => {

@@ -5,9 +5,12 @@ use std::time::Instant;
 
 use super::briefing::Tasks;
 use super::driver::{Engine, Halt};
+use super::flight::Flight;
+use super::keeper::Job;
 use super::news::News;
 use crate::facts::{AttemptId, ResourceId, Seconds, Task};
-use crate::protocol::{Request, Settings, StepSettings};
+use crate::host::clock::unix_now;
+use crate::protocol::{Report, Request, Settings, StepSettings};
 use crate::resource::{Arrival, Connection, Inbox, Site, Tenure};
 use crate::scheduler::Event;
 use crate::store::{At, Custody, Record, Result, RunId};
@@ -128,12 +131,31 @@ impl Engine {
     pub(super) fn give_up_on(&mut self, resource: ResourceId) {
         self.hashing.drop_launches_on(resource);
         self.links[resource.index()].closes_at = None;
-        self.links[resource.index()].connection.retract();
-        let unstarted =
-            self.flights.values().filter(|flight| flight.start.resource == resource && flight.started.is_none());
-        let unstarted: Vec<AttemptId> = unstarted.map(|flight| flight.start.attempt).collect();
-        unstarted.into_iter().for_each(|attempt| self.withdraw(attempt));
+        let unsent = self.links[resource.index()].connection.retract();
+        self.take_reports(unsent.into_iter().map(Report::Returned).collect());
+        self.settle_unreported(resource).into_iter().for_each(|attempt| self.salvage(attempt));
         self.scheduler.handle(self.now(), Event::ResourceDown(resource));
+    }
+
+    /// An agent that has gone may have begun attempts without saying so. Where they can have had effects they count as
+    /// begun, and otherwise they are given back. Gives all the attempts that it has cut off.
+    pub(super) fn settle_unreported(&mut self, resource: ResourceId) -> Vec<AttemptId> {
+        let there = self.flights.values().filter(|flight| flight.start.resource == resource && flight.end.is_none());
+        let mut there: Vec<AttemptId> = there.map(|flight| flight.start.attempt).collect();
+        there.sort();
+        there.retain(|&attempt| {
+            let Flight { start, started, .. } = &self.flights[&attempt];
+            if started.is_some() || !self.tasks.sweep.space.steps()[start.place.step.index()].pure {
+                self.start(attempt, self.now(), unix_now(), start.log_start);
+                return true;
+            }
+            let name = start.has_out.then(|| self.tasks.sweep.result_name(start.place));
+            self.folder_jobs.extend(name.map(|name| Job::Shelve(attempt, name)));
+            self.salvage(attempt);
+            self.take_reports(vec![Report::Returned(attempt)]);
+            false
+        });
+        there
     }
 
     /// `None` on this machine.
@@ -201,7 +223,7 @@ impl Engine {
 
     /// After a halt, what is on a host that is out of reach is left for the next run to adopt.
     pub(super) fn awaits_nothing(&self) -> bool {
-        let is_awaited = |flight: &super::flight::Flight| self.links[flight.start.resource.index()].is_heard;
+        let is_awaited = |flight: &Flight| self.links[flight.start.resource.index()].is_heard;
         self.publishing == 0 && !self.flights.values().any(is_awaited)
     }
 }

@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::driver::{Engine, Halt};
-use super::flight::unreported_end;
-use super::keeper::Job;
+use super::flight::{Flight, unreported_end};
 use super::links::Link;
 use super::news::News;
 use crate::facts::{Exit, ResourceId};
 use crate::host::sys;
-use crate::protocol::{Report, Request};
+use crate::protocol::Request;
 use crate::resource::Tenure;
 use crate::store::{Error, Result};
 
@@ -88,19 +87,10 @@ impl Engine {
         if let Err(error) = self.keeper.add_agent(&self.links[resource.index()].connection) {
             self.halt(Halt::Error(error));
         }
-        let there = self.flights.values().filter(|flight| flight.start.resource == resource && flight.end.is_none());
-        let mut there: Vec<_> = there.map(|flight| (flight.start.clone(), flight.started)).collect();
-        there.sort_by_key(|(start, _)| start.attempt);
-        for (start, started) in there {
-            if let Some(started) = started {
-                let end = unreported_end(Exit::LinkLost, self.now() - started, start.log_start..u64::MAX);
-                self.end(start.attempt, end, String::new());
-                continue;
-            }
-            // It may have begun all the same.
-            let name = start.has_out.then(|| self.tasks.sweep.result_name(start.place));
-            self.folder_jobs.extend(name.map(|name| Job::Shelve(start.attempt, name)));
-            self.take_reports(vec![Report::Returned(start.attempt)]);
+        for attempt in self.settle_unreported(resource) {
+            let Flight { start, started, .. } = &self.flights[&attempt];
+            let seconds = started.map_or(0.0, |started| self.now() - started);
+            self.end(attempt, unreported_end(Exit::LinkLost, seconds, start.log_start..u64::MAX), String::new());
         }
         self.links[resource.index()].revivals = revivals;
         true

@@ -8,6 +8,7 @@ use super::flight::{Flight, unreported_end};
 use super::keeper::Job;
 use super::links::Link;
 use super::news::News;
+use super::reports::UNSAVED;
 use crate::facts::{AttemptId, Choice, Exit, Kind, Outcome, ResourceId, Task};
 use crate::host::clock::{thread_cpu_seconds, unix_now};
 use crate::protocol::Request;
@@ -153,6 +154,7 @@ impl Engine {
                 self.show_race(&start, &end, rival_resource);
                 self.check_metrics(task, &end);
             }
+            Outcome::Failed(_) if end.exit == Exit::LinkLost => self.show_cut_off(&start),
             Outcome::Failed(_) => self.show_failure(&start, &end, stderr_tail),
             _ => {}
         }
@@ -180,6 +182,14 @@ impl Engine {
         false
     }
 
+    fn show_cut_off(&mut self, start: &Start) {
+        if self.warned.insert("cut off".into()) {
+            let (label, resource) = (self.tasks.sweep.space.label(start.place), self.resource_name(start.resource));
+            let outlook = "such tasks run again using no retry, unless `retries` is `never`";
+            self.tell(News::Note(format!("{label} was cut off on {resource}; {outlook}")));
+        }
+    }
+
     fn show_failure(&self, start: &Start, end: &End, stderr_tail: String) {
         if self.tally.kinds_of_failure() < MOST_FAILURES_SHOWN && !self.tally.has_seen(end.likeness(start.given())) {
             let sweep = &self.tasks.sweep;
@@ -192,7 +202,7 @@ impl Engine {
                 stderr_tail,
                 out: has_files().then(|| sweep.folder.unfinished(&sweep.result_name(start.place), start.attempt)),
             });
-            if let Some(earlier) = self.origin_of(start.attempt).filter(|_| end.exit != Exit::LinkLost) {
+            if let Some(earlier) = self.origin_of(start.attempt) {
                 let (label, folder) = (sweep.space.label(start.place), sweep.folder.checkpoint(earlier.attempt));
                 let folder = folder.display();
                 self.tell(News::Note(format!("{label} went on from {folder}; remove that to have it start afresh")));
@@ -250,6 +260,7 @@ impl Engine {
             Notice::TriedElsewhere { .. } | Notice::LongWait { .. } | Notice::Called(_) | Notice::Dismissed(_) => {
                 self.tell(News::Note(words))
             }
+            Notice::NotSaved(_) if self.warned.contains(UNSAVED) => {}
             Notice::AllFailing { .. }
             | Notice::Stranded { .. }
             | Notice::Overdue { .. }

@@ -9,12 +9,12 @@ use super::news::News;
 use super::waits::Waits;
 use crate::facts::{Allocation, ResourceId, Wait};
 use crate::host::clock::unix_now;
-use crate::resource::{Cluster, Inbox, Listing, Papers, Pool, Queue, Ticket};
+use crate::resource::{Cluster, Inbox, Listing, Papers, Pool, Queue, Slot, Ticket};
 use crate::scheduler::{Event, PilotPlan, ResourcePlan};
 use crate::store::Folder;
 use crate::words::{count, printable};
 
-/// A pilot of an earlier run, with the resource that it goes to if this run has its slot.
+/// A pilot of an earlier run, with the resource that it goes to unless a later pilot has its slot.
 pub(super) type Left = (Papers, Ticket, Option<ResourceId>);
 
 /// Nothing here is touched by a run that has no Slurm resource.
@@ -93,13 +93,13 @@ impl Tasks {
     }
 }
 
-pub(super) fn left_behind(folder: &Folder, pools: &[Pool]) -> Vec<Left> {
+/// Adds a retired slot to `pools` for each pilot that has no place there.
+pub(super) fn left_behind(folder: &Folder, pools: &mut Vec<Pool>) -> Vec<Left> {
     let mut placed: Vec<Left> = Vec::new();
     for (papers, ticket) in Papers::left_in(folder.root(), folder.placed_id()) {
-        let is_its = |pool: &Pool| {
-            pool.slot.as_ref().is_some_and(|slot| slot.queue.name == ticket.entry && slot.index == ticket.index)
-        };
-        let resource = pools.iter().position(is_its).map(|index| ResourceId(index as u32));
+        let index = pools.iter().position(|pool| pool.slot.as_ref().is_some_and(|slot| slot.is_place_of(&ticket)));
+        let resource = Some(ResourceId(index.unwrap_or(pools.len()) as u32));
+        pools.extend(index.is_none().then(|| Pool::of_slot(Slot::retired(&ticket))));
         let resource = resource.filter(|resource| placed.iter().all(|(.., other)| *other != Some(*resource)));
         placed.push((papers, ticket, resource));
     }
@@ -128,8 +128,17 @@ impl Engine {
         // Its job is over, so even at a halt there is nothing left for another run to adopt.
         self.links[resource.index()].is_heard = true;
         self.give_up_on(resource);
+        if self.is_retired(resource) {
+            // A sweep with nowhere else to run would wait for a drained resource to be given back.
+            self.scheduler.handle(self.now(), Event::Barred(resource));
+            self.scheduler.handle(self.now(), Event::Restore(resource));
+        }
         let pool = &mut self.tasks.pools[resource.index()];
         pool.capacity = pool.slot.as_ref().map_or(pool.capacity, |slot| slot.queue.capacity);
+    }
+
+    fn is_retired(&self, resource: ResourceId) -> bool {
+        self.tasks.pools[resource.index()].slot.as_ref().is_some_and(|slot| slot.is_retired)
     }
 
     /// Bars every slot of the resource's entry.
@@ -154,9 +163,13 @@ impl Engine {
         deserted.into_iter().for_each(|slot| self.vacate(slot, None));
         let adopted = left.iter().filter(|(.., resource)| resource.is_some()).count() as u64;
         for (papers, ticket, resource) in left {
-            match resource {
-                Some(resource) => self.hear_queued(resource, None, ticket.allocation),
-                None => self.tasks.queues.disowned.push(tokio::spawn(Cluster::disown(papers))),
+            let Some(resource) = resource else {
+                self.tasks.queues.disowned.push(tokio::spawn(Cluster::disown(papers)));
+                continue;
+            };
+            self.hear_queued(resource, None, ticket.allocation);
+            if self.is_retired(resource) {
+                self.scheduler.handle(self.now(), Event::Drain(resource));
             }
         }
         if adopted > 0 && self.halt.is_none() {

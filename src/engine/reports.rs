@@ -11,6 +11,9 @@ use crate::store::{End, Record, complaint};
 /// A step of no more tasks than this may be a build, which makes programs or inputs for the steps after it.
 const LARGEST_BUILD: u32 = 64;
 
+/// Among the warnings, once an agent has said why a save failed.
+pub(super) const UNSAVED: &str = "unsaved";
+
 impl Engine {
     pub(super) fn take_reports(&mut self, reports: Vec<Report>) {
         let (now, unix_now) = (self.now(), unix_now());
@@ -41,6 +44,11 @@ impl Engine {
             }
             Report::Wrote { attempt, path } => self.catch_impure(attempt, &path),
             Report::Trouble(trouble) => self.warn(trouble),
+            Report::Unsaved(why) => {
+                self.warned.insert(UNSAVED.into());
+                self.warn(format!("{why}; it goes on from its last checkpoint, if it has one"));
+            }
+            Report::Kept { attempt, bytes, progress } => self.take_own_save(attempt, (bytes, progress)),
             Report::Saving(attempt) => self.tell_of_saving(attempt),
             Report::Saved { attempt, bytes, progress } => {
                 self.flights.entry(attempt).and_modify(|flight| flight.saved = Some((bytes, progress)));

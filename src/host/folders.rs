@@ -93,6 +93,15 @@ pub fn link_target(root: &Path, path: &Path) -> io::Result<PathBuf> {
     })
 }
 
+/// Makes relative the links that would break if the folder were renamed.
+pub fn loosen_links(root: &Path) -> io::Result<()> {
+    for link in WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_symlink()) {
+        let target = link_target(root, link.path().strip_prefix(root).map_err(io::Error::other)?)?;
+        fs::remove_file(link.path()).and_then(|()| symlink(target, link.path()))?;
+    }
+    Ok(())
+}
+
 /// An NFS client believes for up to a minute that a name is still missing, unless its folder is opened again.
 pub fn look_afresh(folder: &Path) {
     let _ = fs::read_dir(folder);

@@ -92,11 +92,18 @@ pub struct Launch {
     pub checkpoint: Option<Box<Checkpoint>>,
 }
 
+/// The endings that the name of a checkpoint has while it is being worked on, copied, and replaced.
+pub const LIVE: &str = "live";
+pub const DRAFT: &str = "draft";
+pub const REPLACED: &str = "old";
+
 /// Where and how an attempt saves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// The agent creates this, and its parent.
+    /// `{{checkpoint}}`. The agent creates it, and its parent.
     pub folder: PathBuf,
+    /// Beside `folder`: where each good save goes, whole or not at all.
+    pub kept: PathBuf,
     /// The folder of which it begins as a copy.
     pub origin: Option<PathBuf>,
     /// Whether the command is told of the folder. If not, only its exit shows that it has saved.
@@ -150,6 +157,14 @@ pub enum Report {
         bytes: u64,
         progress: Option<f32>,
     },
+    /// The same for a save that the program has made by itself. The attempt goes on, and may replace it.
+    Kept {
+        attempt: AttemptId,
+        bytes: u64,
+        progress: Option<f32>,
+    },
+    /// A save has come to nothing, and why.
+    Unsaved(String),
 }
 
 impl Report {
@@ -161,8 +176,9 @@ impl Report {
             | Report::Returned(attempt)
             | Report::Saving(attempt)
             | Report::Saved { attempt, .. }
+            | Report::Kept { attempt, .. }
             | Report::Wrote { attempt, .. } => Some(*attempt),
-            Report::Trouble(_) => None,
+            Report::Trouble(_) | Report::Unsaved(_) => None,
         }
     }
 }

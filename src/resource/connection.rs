@@ -64,6 +64,8 @@ pub struct Tenure {
     pub outstanding: Vec<AttemptId>,
     /// No earlier run can have spoken to the host after this. `None` stands for now.
     pub last_contact: Option<SystemTime>,
+    /// The longest, in seconds, that those attempts were given.
+    pub lease: f64,
     pub pilot: Option<(Papers, Ticket)>,
 }
 

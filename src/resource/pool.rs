@@ -34,6 +34,18 @@ impl Pool {
     pub fn entry(&self) -> &str {
         self.name.split('/').next().unwrap_or_default()
     }
+
+    /// Without what its entry says of attempts.
+    pub fn of_slot(slot: Slot) -> Pool {
+        let (queue, number) = (&slot.queue, slot.index + 1);
+        Pool {
+            name: if queue.spec.max == 1 { queue.name.clone() } else { format!("{}/{number}", queue.name) },
+            host: format!("{}:{}", Cluster::name(), queue.partition),
+            capacity: queue.capacity,
+            slot: Some(slot),
+            ..Pool::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,13 +116,12 @@ pub fn pools_for(
 }
 
 fn slots(group: &Pool, queue: Queue) -> impl Iterator<Item = Pool> {
-    let (host, queue) = (format!("{}:{}", Cluster::name(), queue.partition), Arc::new(queue));
+    let queue = Arc::new(queue);
     (0..queue.spec.max).map(move |index| Pool {
-        name: if queue.spec.max == 1 { group.name.clone() } else { format!("{}/{}", group.name, index + 1) },
-        host: host.clone(),
-        capacity: queue.capacity,
-        slot: Some(Slot { queue: queue.clone(), index }),
-        ..group.clone()
+        env: group.env.clone(),
+        attributes: group.attributes.clone(),
+        reserve: group.reserve,
+        ..Pool::of_slot(Slot { queue: queue.clone(), index, is_retired: false })
     })
 }
 

@@ -19,7 +19,7 @@ use crate::staging::{ToEngine, ToHost};
 /// Starts each line that is ours, among whatever a login prints.
 pub const MARKER: &str = "@sweepstake ";
 /// Both ends must say the same. The number changes with the layout of any message.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 
 /// Seconds with nothing heard, after which the other end is taken to be away.
 pub const SILENCE: f64 = 4.0;
@@ -43,6 +43,8 @@ pub enum ToSteward {
     Files(ToHost),
     /// The run is over.
     Farewell,
+    /// Slurm will end the job in this many seconds.
+    Closing(f64),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

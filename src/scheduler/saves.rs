@@ -27,6 +27,11 @@ impl Scheduler {
         }
     }
 
+    /// A program that saves by itself need not be interrupted for `every`.
+    pub fn note_own_save(&mut self, now: f64, id: AttemptId) {
+        self.attempts.get_mut(&id).into_iter().for_each(|attempt| attempt.saved = Some(now));
+    }
+
     pub(super) fn visit_due(&mut self) {
         while let Some(task) = self.visits.due(self.now) {
             self.visit_at(task, None);
@@ -41,7 +46,8 @@ impl Scheduler {
         if self.jobs[&task].is_parting() {
             return;
         }
-        let (resource, start) = (&self.resources[leader.resource.index()], leader.moment.start);
+        let resource = &self.resources[leader.resource.index()];
+        let start = self.attempts[&leader.id].saved.unwrap_or(leader.moment.start);
         let mut next = self.now + (leader.elapsed * VISIT).clamp(VISIT_SECONDS.0, VISIT_SECONDS.1);
         if resource.presence == Presence::Up {
             let is_deaf = self.is_deaf(task);

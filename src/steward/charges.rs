@@ -13,6 +13,8 @@ pub struct Charge {
     pub agent: ResourceId,
     pub share: Share,
     pub pure: bool,
+    /// The seconds that it has to save, if it can and has not been asked by the steward.
+    pub grace: Option<f64>,
     pub fate: Fate,
     /// Its `Started` and all that followed but samples, which a new connection is told again.
     pub story: Vec<Report>,
@@ -69,6 +71,10 @@ impl Charges {
                 charge.story.push(report.clone());
             }
             Report::Wrote { .. } | Report::Saved { .. } => charge.story.push(report.clone()),
+            Report::Kept { .. } => {
+                charge.story.retain(|earlier| !matches!(earlier, Report::Kept { .. }));
+                charge.story.push(report.clone());
+            }
             Report::Saving(_) => {
                 // A shutdown does not make its checkpoint worthless.
                 if charge.fate == Fate::Stopped {
@@ -84,7 +90,7 @@ impl Charges {
                 }
             }
             Report::Ended { .. } | Report::Returned(_) => drop(self.0.remove(&attempt)),
-            Report::Sampled { .. } | Report::Trouble(_) => {}
+            Report::Sampled { .. } | Report::Trouble(_) | Report::Unsaved(_) => {}
         }
         is_owned
     }

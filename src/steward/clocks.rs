@@ -4,8 +4,11 @@ use rustix::time::ClockId;
 
 use crate::host::clock;
 
-/// Results, and attempts of pure steps, are kept for this many leases.
-const LEASES_KEPT: f64 = 300.0;
+/// With no engine, attempts of pure steps go on for this many leases, and results are kept for this many.
+const PURE_LEASES: f64 = 300.0;
+const LEASES_KEPT: f64 = 3000.0;
+/// Seconds that a save is given beyond its grace, to reach the disk.
+const SAVING_MARGIN: f64 = 30.0;
 /// Seconds for which a steward with nothing to keep waits for a new connection.
 const IDLE_PATIENCE: f64 = 30.0;
 
@@ -14,9 +17,22 @@ pub fn now() -> f64 {
     clock::read(ClockId::Boottime)
 }
 
+/// The time that an attempt has, unless an engine is heard.
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub ends_at: f64,
+    pub seconds: f64,
+}
+
+impl Term {
+    pub fn last_moment_to_save(self, grace: f64) -> f64 {
+        self.ends_at - (grace + SAVING_MARGIN).min(self.seconds / 2.0)
+    }
+}
+
 pub struct Lease {
     /// The length that the engine asks for.
-    pub seconds: f64,
+    seconds: f64,
     /// When anything last came from the engine.
     pub heard_at: f64,
     ends_at: f64,
@@ -27,6 +43,11 @@ impl Lease {
         Lease { seconds: IDLE_PATIENCE, heard_at: now, ends_at: now }
     }
 
+    /// A shorter one holds at once, since the engine counts it from our welcome.
+    pub fn set_length(&mut self, seconds: f64, now: f64) {
+        (self.seconds, self.ends_at) = (seconds, self.ends_at.min(now + seconds));
+    }
+
     /// The engine has shown that it heard from us after `stamp`.
     pub fn renew(&mut self, stamp: f64) {
         self.ends_at = stamp + self.seconds;
@@ -34,6 +55,11 @@ impl Lease {
 
     pub fn has_run_out(&self, now: f64) -> bool {
         now > self.ends_at
+    }
+
+    pub fn term(&self, is_pure: bool) -> Term {
+        let seconds = self.seconds * if is_pure { PURE_LEASES } else { 1.0 };
+        Term { ends_at: self.ends_at - self.seconds + seconds, seconds }
     }
 
     pub fn beat_interval(&self) -> f64 {

@@ -34,7 +34,8 @@ impl Steward {
             self.depot = Some(Depot::start(self.quarters.premises(hello.cache_bytes), send));
         }
         wire.post(&FromSteward::Welcome { capacity: pool.capacity, survey, clock: unix_now(), stamp: now() });
-        (self.latest_caller, self.lease.seconds, self.is_dismissed) = (number, hello.lease, false);
+        self.lease.set_length(hello.lease, now());
+        (self.latest_caller, self.is_dismissed) = (number, false);
         self.session = Some(Session::new(wire, pool, unknown));
         self.hear(messages);
     }
@@ -51,6 +52,7 @@ impl Steward {
                 ToSteward::Request(request) => self.obey(request),
                 ToSteward::Acknowledge(attempt) => drop(self.charges.0.remove(&attempt)),
                 ToSteward::Echo(stamp) => self.lease.renew(stamp),
+                ToSteward::Closing(left) => self.tenancy.iter_mut().for_each(|job| job.term.ends_at = now() + left),
                 ToSteward::Credit(bytes) => self.session.iter_mut().for_each(|session| session.credit(bytes)),
                 ToSteward::Files(message) => {
                     if let Some(depot) = &self.depot {
@@ -103,7 +105,8 @@ impl Steward {
         let Some((agent, pure)) = self.crew.for_step(launch.step).filter(|_| is_possible) else {
             return self.post(&FromSteward::Report(Report::Returned(launch.attempt)));
         };
-        self.charges.0.insert(launch.attempt, Charge { agent, share: launch.share, pure, ..Charge::default() });
+        let grace = launch.checkpoint.as_ref().map(|checkpoint| checkpoint.grace);
+        self.charges.0.insert(launch.attempt, Charge { agent, share: launch.share, pure, grace, ..Charge::default() });
         self.crew.launch(agent, launch, &self.charges);
     }
 
@@ -141,8 +144,10 @@ impl Steward {
                 let mut orphans = self.charges.unended(|charge| charge.agent == agent);
                 orphans.retain(|&attempt| !self.tenancy.as_ref().is_some_and(|tenancy| tenancy.holds(attempt)));
                 for attempt in orphans {
-                    let has_begun = !self.charges.0[&attempt].is_waiting();
-                    self.report(if has_begun { lost(attempt) } else { Report::Returned(attempt) });
+                    // The agent may have died before it could report the start.
+                    let charge = &self.charges.0[&attempt];
+                    let is_harmless = charge.pure && charge.is_waiting();
+                    self.report(if is_harmless { Report::Returned(attempt) } else { lost(attempt) });
                 }
                 // The next connection starts another.
                 if self.crew.bury(agent) {
@@ -154,9 +159,17 @@ impl Steward {
     }
 
     pub(super) fn report(&mut self, report: Report) {
-        if self.charges.note(&report)
-            && let Some(session) = &mut self.session
+        if !self.charges.note(&report) {
+            return;
+        }
+        // Unless it is in the bequest, the attempt will count as cut off with the job.
+        if let Report::Returned(attempt) = report
+            && self.tenancy.is_some()
+            && self.is_alone(now())
         {
+            self.charges.0.insert(attempt, Charge { end: Some(report.clone()), ..Charge::default() });
+        }
+        if let Some(session) = &mut self.session {
             match report {
                 Report::Returned(attempt) if !session.is_ready => session.unknown.push(attempt),
                 report => session.tell(report, &self.charges),
@@ -168,12 +181,31 @@ impl Steward {
         self.session.iter_mut().for_each(|session| session.wire.post(message));
     }
 
+    pub(super) fn is_alone(&self, now: f64) -> bool {
+        self.session.is_none() || now - self.lease.heard_at > SILENCE
+    }
+
+    /// Ends the attempts whose lease is over. Shortly before that, or the job's end, it has them save if no engine will.
+    fn mind_terms(&mut self, now: f64) {
+        let gap = now - std::mem::replace(&mut self.ticked_at, now);
+        // Slurm does not count the time for which it has suspended a job.
+        self.tenancy.iter_mut().filter(|_| gap > SILENCE).for_each(|job| job.term.ends_at += gap);
+        let is_alone = self.is_alone(now);
+        for attempt in self.charges.unended(|charge| charge.fate == Fate::Wanted) {
+            let Some(charge) = self.charges.0.get_mut(&attempt) else { continue };
+            let lease = self.lease.term(charge.pure);
+            let term = self.tenancy.as_ref().map_or(lease, |job| job.term);
+            if now > lease.ends_at {
+                self.stop(attempt, Fate::Lapsed);
+            } else if charge.grace.take_if(|grace| is_alone && now > term.last_moment_to_save(*grace)).is_some() {
+                self.pass_on(attempt, &Request::Save(attempt));
+            }
+        }
+    }
+
     pub(super) fn tick(&mut self) {
         let now = now();
-        if self.lease.has_run_out(now) {
-            let lapsed = self.charges.unended(|charge| !charge.pure && charge.fate == Fate::Wanted);
-            lapsed.into_iter().for_each(|attempt| self.stop(attempt, Fate::Lapsed));
-        }
+        self.mind_terms(now);
         if now - self.lease.heard_at > HOPELESS {
             self.hang_up();
         } else if now - self.lease.heard_at > SILENCE {

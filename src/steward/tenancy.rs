@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::Steward;
 use super::charges::{Charge, Fate};
-use super::clocks::now;
+use super::clocks::{Term, now};
 use crate::facts::{AttemptId, Exit, Share};
 use crate::protocol::pack::{self, Stream};
 use crate::protocol::{Report, Request, frame};
-use crate::resource::wire::{FromSteward, SILENCE};
+use crate::resource::wire::FromSteward;
 use crate::resource::{Grant, Papers, Ticket};
 
 /// Seconds for which a new job waits for its engine, which looks at the queue twice as often.
@@ -27,6 +27,8 @@ const TICKET_GLANCES: f64 = 1.0;
 pub struct Tenancy {
     papers: Papers,
     pub share: Share,
+    /// When Slurm will end the job.
+    pub term: Term,
     began: f64,
     glanced_at: f64,
     pub continued_at: f64,
@@ -55,6 +57,7 @@ impl Tenancy {
         Ok(Tenancy {
             papers,
             share,
+            term: Term { ends_at: began + ticket.allocation.seconds, seconds: ticket.allocation.seconds },
             began,
             glanced_at: began,
             continued_at: f64::NEG_INFINITY,
@@ -116,10 +119,10 @@ impl Steward {
 
     /// To be called after every event. A job with nothing to do and no engine gives itself back.
     pub(super) fn mind_tenancy(&mut self) {
-        let (Some(tenancy), now) = (&mut self.tenancy, now()) else { return };
+        let now = now();
+        let (is_alone, Some(tenancy)) = (self.is_alone(now), &mut self.tenancy) else { return };
         let cleared: Vec<_> = tenancy.held.extract_if(.., |(until, _)| *until <= now).collect();
         let (is_evicted, is_new) = (tenancy.is_evicted, self.depot.is_none() && now - tenancy.began < FIRST_PATIENCE);
-        let is_alone = self.session.is_none() || now - self.lease.heard_at > SILENCE;
         let is_revoked = is_alone && tenancy.is_revoked(now);
         cleared.into_iter().for_each(|(_, report)| self.report(report));
         if is_revoked {
@@ -179,7 +182,7 @@ fn write_charge(file: &mut File, attempt: AttemptId, charge: &Charge, pack: &std
         writer.write_all(&bytes)
     };
     charge.story.iter().try_for_each(|report| write(FromSteward::Report(report.clone())))?;
-    if let Some(end @ Report::Ended { log, .. }) = &charge.end {
+    if let Some(Report::Ended { log, .. }) = &charge.end {
         let mut offset = log.start;
         while offset < log.end {
             let mut pieces = Vec::new();
@@ -194,7 +197,7 @@ fn write_charge(file: &mut File, attempt: AttemptId, charge: &Charge, pack: &std
             }
             write(FromSteward::Log { attempt, pieces, offset })?;
         }
-        write(FromSteward::Report(end.clone()))?;
     }
+    charge.end.iter().try_for_each(|end| write(FromSteward::Report(end.clone())))?;
     writer.flush()
 }

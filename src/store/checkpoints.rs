@@ -1,6 +1,6 @@
 //! Each task's last good checkpoint, and the chains of attempts that went on from each other.
 //!
-//! A checkpoint is the folder of the attempt that saved it, which nothing writes to afterwards. The journal says which
+//! A checkpoint is the folder that an attempt's agent has kept, which is only ever replaced whole. The journal says which
 //! folder counts, so a newer one takes its place in a single step.
 
 use std::path::PathBuf;
@@ -78,7 +78,12 @@ impl Checkpoints {
             Record::Dropped(id) => _ = self.latest.remove(id),
             Record::Resumed { attempt, from: Some(earlier) } => _ = self.origins.insert(*attempt, *earlier),
             Record::Resumed { attempt, from: None } => _ = self.origins.remove(attempt),
-            Record::Ended(start, end) if end.exit == Exit::Saved => _ = self.ends.insert(start.attempt, location),
+            Record::Ended(start, end) => {
+                let saved_by_itself = || self.latest(start.id).is_some_and(|held| held.work.attempt == start.attempt);
+                if end.exit == Exit::Saved || saved_by_itself() {
+                    self.ends.insert(start.attempt, location);
+                }
+            }
             _ => {}
         }
     }
@@ -216,7 +221,7 @@ impl Sweep {
         let held = latest.chain(sent().filter_map(|attempt| book.origin(attempt))).map(|work| work.attempt);
         let wanted: FxHashSet<AttemptId> = held.chain(sent()).collect();
         let names = names_in(&self.folder.root().join("checkpoints"))?;
-        let found = names.iter().filter_map(|name| name.to_str()?.parse().ok().map(AttemptId));
+        let found = names.iter().filter_map(|name| name.to_str()?.split('.').next()?.parse().ok().map(AttemptId));
         // A number that the journal has lost is given out again, and that attempt clears the folder itself.
         Ok(found.filter(|attempt| !wanted.contains(attempt) && *attempt < self.ledger.next_attempt()).collect())
     }

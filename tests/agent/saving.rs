@@ -25,7 +25,8 @@ async fn start(command: &str, signal: Signal, grace: f64) -> (Rig, AttemptId) {
     fs::write(rig.path("old/state"), "old").unwrap();
     fs::write(rig.path("prog"), PROGRAM).unwrap();
     let (folder, origin, signal) = (rig.path("new"), Some(rig.path("old")), signal.as_raw());
-    let checkpoint = Some(Box::new(Checkpoint { folder, origin, is_named: true, signal, grace }));
+    let checkpoint =
+        Some(Box::new(Checkpoint { folder, kept: rig.path("kept"), origin, is_named: true, signal, grace }));
     let id = rig.launch(Launch { checkpoint, ..script(command) });
     rig.pids(1).await;
     (rig, id)
@@ -42,7 +43,7 @@ async fn asked(command: &str, signal: Signal, grace: f64) -> (Rig, Exit) {
 fn troubles(rig: &Rig) -> String {
     rig.reports
         .iter()
-        .filter_map(|report| if let Report::Trouble(text) = report { Some(&**text) } else { None })
+        .filter_map(|report| if let Report::Unsaved(text) = report { Some(&**text) } else { None })
         .collect()
 }
 
@@ -61,7 +62,7 @@ async fn the_signal_reaches_the_program_and_spares_its_shells() {
             let (rig, exit) = asked(&(wrapped.replace('@', SAVES) + "; touch after"), signal, AMPLE).await;
             assert_eq!(exit, Exit::Saved, "{wrapped}, {signal:?}: {}", troubles(&rig));
             assert!(rig.path("after").exists(), "{wrapped}, {signal:?}");
-            assert_eq!(fs::read_to_string(rig.path("new/state")).unwrap(), "new");
+            assert_eq!(fs::read_to_string(rig.path("kept/state")).unwrap(), "new");
         }
     }
 }
@@ -128,4 +129,27 @@ async fn an_agent_that_is_told_to_end_has_its_attempts_save() {
     signal(rig.agent(), Signal::TERM);
     assert_eq!(rig.end(id).await.exit, Exit::Saved);
     assert!(rig.reports.contains(&Report::Saved { attempt: id, bytes: 3, progress: None }));
+}
+
+#[tokio::test]
+async fn only_what_a_program_has_saved_by_itself_and_whole_is_kept() {
+    let handler = "trap exit USR1";
+    // By the time that the first is kept, the others have long been at rest.
+    let cases = [
+        (format!("{handler}; sleep 2; echo 5 > new/part; mv new/part new/state"), true),
+        ("echo 5 > new/state".into(), true),
+        (format!("{handler}; echo line >> new/log; echo 5 > new/state"), false),
+        ("exec > new/state; echo half".into(), false),
+    ];
+    let mut rigs = Vec::new();
+    for (command, is_kept) in cases {
+        let command = format!("echo $$ > pids; {command}; while :; do sleep 0.1; done");
+        rigs.push((start(&command, Signal::USR1, 0.1).await.0, is_kept, command));
+    }
+    for (mut rig, is_kept, command) in rigs {
+        let state = rig.path("kept/state");
+        let is_there = || fs::read_to_string(&state).is_ok_and(|state| state == "5\n");
+        rig.until(|_| (!is_kept || is_there()).then_some(())).await;
+        assert!(is_kept || !rig.path("kept").exists(), "{command}");
+    }
 }

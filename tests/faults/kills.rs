@@ -97,10 +97,24 @@ fn a_run_goes_on_with_a_new_agent() {
 
 #[test]
 fn an_agent_that_keeps_dying_is_given_up() {
-    // The pause lets the agent report that the attempt has started.
-    let project = Project::new("parameters: {n: 1..100}\nrun: echo >> $TRAIL; sleep 0.5; kill -9 $PPID; sleep 60");
+    let project = Project::new("parameters: {n: 1..100}\nrun: echo >> $TRAIL; kill -9 $PPID; sleep 60");
     assert_mentions(&project.exits(1, &["run", "s.yaml", "-j", "1"]).stderr, &["is lost"]);
     assert!((2..20).contains(&project.trail().len()));
+}
+
+#[test]
+fn an_attempt_whose_start_was_never_reported_counts_as_cut_off() {
+    let project = Project::new(&format!("retries: never{}", WAITING.replace("cores: 2", "cores: 1")));
+    let run = project.under_way(&[], 1);
+    // The run cannot tell an agent that has not read a launch from one that has just begun it.
+    let agent = run.agents()[0];
+    signal(agent, Signal::STOP);
+    project.call(&["set", "s.yaml", "slots=2"]);
+    signal(agent, Signal::KILL);
+    project.write("go", "");
+    assert_eq!(run.status(), Some(1));
+    assert_eq!((project.trail().len(), project.column("task_status")), (1, vec!["failed".into(); 2]));
+    assert!(project.said().contains("cut off") && !project.said().contains("failed:"), "{}", project.said());
 }
 
 #[test]

@@ -101,6 +101,21 @@ fn a_step_that_is_not_pure_moves_only_when_its_lease_has_ended_it() {
 }
 
 #[test]
+fn an_attempt_out_of_reach_keeps_the_lease_that_it_began_with() {
+    let project = gated(1, "");
+    let host = Host::new(&project, "far", "cores: 1, lease: 1h");
+    drop(start(&project, 1));
+    fs::write(host.home.join("down"), "").unwrap();
+    let resources = project.outside("config/sweepstake/resources.yaml");
+    fs::write(&resources, read(&resources).replace("lease: 1h", "lease: 2s") + "here: {cores: 1}").unwrap();
+    let run = project.start(&[]);
+    // Longer than the new lease and its margins.
+    std::thread::sleep(std::time::Duration::from_secs(9));
+    assert_eq!(project.trail().len(), 1);
+    drop(run);
+}
+
+#[test]
 fn a_pure_step_is_overtaken_long_before_its_lease_ends() {
     let project = Project::new(
         "parameters: {i: 1..2}\npure: true\nrun: |
@@ -217,4 +232,19 @@ fn attempts_from_before_an_edit_are_stopped_and_are_no_failures() {
     assert!(!project.run(0, &[]).contains("failed"));
     assert_eq!(results(&project.rows(&[]), "r"), ["new\n"]);
     assert_eq!(project.rows(&["--attempts"])[0]["attempt_outcome"], "interrupted");
+}
+
+#[test]
+fn a_log_that_cannot_be_written_here_waits_on_its_host() {
+    let project = Project::new("run: echo >> $TRAIL; until [ -e $TRAIL.gate ]; do sleep 0.05; done; echo result");
+    let _host = Host::new(&project, "far", "cores: 1");
+    let run = start(&project, 1);
+    let folder = sweepstake::store::Folder::open(&project.folder.join("s.sweep")).unwrap();
+    let pack = folder.pack(folder.runs().unwrap()[0], sweepstake::facts::ResourceId(0));
+    fs::create_dir_all(&pack).unwrap();
+    open_gate(&project);
+    until("the trouble was told", || read(project.outside("stderr")).contains("cannot be written"));
+    fs::remove_dir(pack).unwrap();
+    assert_eq!(run.status(), Some(0));
+    assert_eq!((project.call(&["logs", "s.yaml"]).as_str(), project.trail().len()), ("result\n", 1));
 }

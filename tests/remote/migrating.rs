@@ -64,6 +64,43 @@ fn a_save_that_outlives_its_run_is_collected_by_the_next() {
 }
 
 #[test]
+fn an_attempt_saves_before_its_lease_ends_though_no_run_is_alive() {
+    for mirror in [true, false] {
+        let project = Project::new(TRAVELLER);
+        let _host = Host::new(&project, "a", &format!("mirror: {mirror}, cores: 1, lease: 8s"));
+        project.write("../trail.hold", "");
+        let run = project.start(&[]);
+        until("it runs", || project.trail().len() == 1);
+        drop(run);
+        until("it is saving", || project.outside("trail.held").exists());
+        fs::remove_file(project.outside("trail.hold")).unwrap();
+        project.write("../trail.finish", "");
+        project.run(0, &[]);
+        assert_eq!(results(&project.rows(&[]), "way"), ["a a\n"]);
+    }
+}
+
+#[test]
+fn what_a_program_saved_by_itself_with_no_run_alive_outlives_its_host() {
+    let project = Project::new(
+        "checkpoint: {grace: 0.1s}\nrun: |
+           echo >> $TRAIL; until [ -e $TRAIL.save ]; do sleep 0.02; done
+           echo $SWEEPSTAKE_ATTEMPT >> {{checkpoint}}/way
+           test $SWEEPSTAKE_ATTEMPT = 2 || sleep 600
+           cp {{checkpoint}}/way {{out}}",
+    );
+    let host = Host::new(&project, "a", "cores: 1");
+    let run = project.start(&[]);
+    until("it runs", || project.trail().len() == 1);
+    drop(run);
+    project.write("../trail.save", "");
+    until("its save was kept", || project.folder.join("s.sweep/checkpoints/1").exists());
+    sweepstake::host::process::signal(host.stewards()[0], Signal::KILL);
+    project.run(0, &[]);
+    assert_eq!(results(&project.rows(&[]), "way"), ["1\n2\n"]);
+}
+
+#[test]
 #[ignore = "needs root and OpenSSH"]
 fn a_task_moves_between_ssh_hosts_and_outlives_the_death_of_one() {
     let project = Project::new(TRAVELLER);

@@ -21,6 +21,7 @@ fn each_node_runs_as_many_tasks_as_the_job_has_cores_there() {
     cluster.open_gate();
     until("the job had succeeded", || cluster.jobs("COMPLETED").len() == 1);
     assert_eq!(cluster.project.column("task_status"), ["done"; 12]);
+    assert!(!read(cluster.project.outside("stderr")).contains("srun:"));
     assert_eq!(cluster.project.call(&["logs", "s.yaml"]).matches("before\nafter\n").count(), 12);
 }
 

@@ -33,6 +33,7 @@ fn what_a_cancelled_job_cuts_off_is_neither_failed_nor_done() {
     cluster.open_gate();
     assert_eq!(run.status(), Some(0));
     assert_eq!(results(&cluster.project.rows(&[]), "end"), ["after\n"; 2]);
+    assert!(!read(cluster.project.outside("stderr")).contains("failed:"));
 }
 
 #[test]
@@ -101,6 +102,47 @@ fn a_job_with_no_coordinator_finishes_its_tasks_leaves_their_results_and_ends() 
     assert_eq!(cluster.project.trail().len(), 2);
     assert_eq!(cluster.project.call(&["logs", "s.yaml", "--only", "i == 1"]), "before\nafter\n");
     assert_eq!(fs::read_dir(cluster.project.folder.join("s.sweep/slurm")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn jobs_that_have_lost_their_place_still_hand_over_their_results() {
+    for (old, new) in [("max: 2", "max: 1"), (SHORT.replace("max: 1", "max: 2").as_str(), "")] {
+        let cluster = Cluster::new(&gated(8).replace("max: 1", "max: 2"));
+        let run = cluster.project.start(&[]);
+        cluster.await_trail(8);
+        drop(run);
+        cluster.project.edit(old, new);
+        let run = cluster.project.start(&[]);
+        until("they were adopted", || read(cluster.project.outside("stderr")).contains("taking over 2 Slurm jobs"));
+        cluster.open_gate();
+        assert_eq!((run.status(), cluster.project.trail().len()), (Some(0), 8));
+        cluster.await_only(&[]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn a_job_with_no_coordinator_has_its_tasks_save_before_its_end() {
+    let spec = r#"
+checkpoint: {grace: 5s}
+run: |
+  trap 'echo saved > {{checkpoint}}/state; exit' USR1
+  echo >> $TRAIL
+  until cp {{checkpoint}}/state {{out}}; do sleep 0.2; done
+"#;
+    let cluster = Cluster::new(&(SHORT.replace("5m", "1m") + spec));
+    let run = cluster.project.start(&[]);
+    cluster.await_trail(1);
+    drop(run);
+    let slurm = cluster.project.folder.join("s.sweep/slurm");
+    let is_bequest = |file: fs::DirEntry| file.file_name().to_string_lossy().ends_with(".left");
+    until("it had saved", || slurm.read_dir().unwrap().flatten().any(is_bequest));
+    cluster.slurm("scancel", &[&cluster.jobs("R")[0]]);
+    cluster.await_only(&[]);
+    cluster.project.edit(&SHORT.replace("5m", "1m"), "");
+    cluster.project.run(0, &[]);
+    assert_eq!(results(&cluster.project.rows(&[]), "state"), ["saved\n"]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_machine_without_slurm_is_told_so() {
 #[test]
 #[ignore = "needs root and Slurm"]
 fn tasks_share_a_job_and_get_our_environment_but_not_an_outer_jobs() {
-    let run = "echo $MINE $SLURM_JOB_PARTITION ${CUDA_VISIBLE_DEVICES-none} > {{out}}/seen";
+    let run = "echo $MINE $SLURM_JOB_PARTITION $SLURM_CPUS_PER_TASK $SLURM_CPUS_ON_NODE ${CUDA_VISIBLE_DEVICES-none} > {{out}}/seen";
     let mut cluster = Cluster::new(&format!("{SHORT}parameters: {{i: 1..200}}\nrun: {run}"));
     let outer = "MINE=kept SLURM_JOB_ID=999 SLURM_NTASKS=64 SLURM_LABELIO=1 SBATCH_ARRAY_INX=1-3 SBATCH_WAIT=1 \
                  SBATCH_PARTITION=long SQUEUE_PARTITION=long SCANCEL_STATE=suspended CUDA_VISIBLE_DEVICES=3";
@@ -25,7 +25,7 @@ fn tasks_share_a_job_and_get_our_environment_but_not_an_outer_jobs() {
     cluster.project.env.extend(outer.map(|(name, value)| (name.into(), value.into())));
     let folder = "it's 100%j";
     cluster.project.run(0, &["--dir", folder]);
-    assert_eq!(results(&cluster.project.rows(&["--dir", folder]), "seen"), ["kept short none\n"; 200]);
+    assert_eq!(results(&cluster.project.rows(&["--dir", folder]), "seen"), ["kept short 1 1 none\n"; 200]);
     assert_eq!(fs::read_dir(cluster.project.folder.join(folder).join("slurm")).unwrap().count(), 0);
     cluster.project.env.truncate(1);
     cluster.await_only(&[]);
@@ -91,4 +91,33 @@ fn an_interrupt_takes_back_our_jobs_and_nobody_elses() {
     run.signal(Signal::INT);
     assert_eq!(run.status(), Some(130));
     cluster.await_only(&[other]);
+}
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn a_time_limit_below_the_partitions_is_found_whether_it_refuses_a_job_or_holds_it() {
+    // The sandbox has no accounting. These stand in for a QOS of 2 minutes, with `DenyOnLimit` and without.
+    let is_short = r#"script=$(cat); echo "$script" | grep -q 'time=0:0[12]:00'"#;
+    let refuses = r#"|| { echo "sbatch: error: QOSMaxWallDurationPerJobLimit" >&2; exit 1; }"#;
+    for over in [refuses, r#"|| set -- "$@" --hold"#] {
+        let cluster = Cluster::new("resources: {hpc: {slurm: {max: 1}}}\nestimate: 1s\nrun: 'true'");
+        cluster.front("sbatch", &format!(r#"{is_short} {over}; echo "$script" | $real "$@""#));
+        cluster.front("squeue", r#"$real "$@" | sed 's/JobHeld[A-Za-z]*/QOSMaxWallDurationPerJobLimit/'"#);
+        let said = cluster.project.run(0, &[]);
+        assert_eq!(said.contains("over a time limit"), over != refuses, "{said}");
+        cluster.await_only(&[]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and Slurm"]
+fn in_a_federation_jobs_stay_on_this_cluster() {
+    let cluster = Cluster::new(&format!("{SHORT}run: 'true'"));
+    cluster.front("scontrol", r#"[ "$2" = federation ] && echo "Federation: all" || exec $real "$@""#);
+    let federated = r#"
+[ "$1" = --test-only ] && exec $real "$@"
+echo "$5" >> $TRAIL; echo "$($real "$1" "$2" "$3" "$4");sandbox""#;
+    cluster.front("sbatch", federated);
+    cluster.project.run(0, &[]);
+    assert_eq!(cluster.project.trail(), ["--clusters=sandbox"]);
 }

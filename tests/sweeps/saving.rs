@@ -1,6 +1,7 @@
 //! Checkpoints from one attempt to the next, and from one run to the next.
 
 use rustix::process::Signal;
+use sweepstake::store::{Folder, Ledger};
 
 use crate::project::*;
 
@@ -228,4 +229,42 @@ run: |
     let reached: Vec<u32> = read(project.outside("trail")).lines().map(|line| line.parse().unwrap()).collect();
     assert!(reached.is_sorted() && reached.last() >= Some(&8), "{reached:?}");
     assert!(!column(&project.rows(&["--attempts"]), "attempt_outcome").contains(&"failed".into()));
+}
+
+/// Handles no signal, and saves the list of the attempts that have worked on it once, by itself.
+const SELF_SAVER: &str = r#"
+checkpoint: {grace: 0.2s}
+run: |
+  state="$(cat {{checkpoint}}/state 2>/dev/null || true)$SWEEPSTAKE_ATTEMPT"
+  echo $state > {{checkpoint}}/state; touch {{out}}/frame$SWEEPSTAKE_ATTEMPT
+  until [ -e finish ]; do sleep 0.02; done
+  echo $state > {{out}}/state
+"#;
+
+fn saved_by(project: &Project) -> Option<u64> {
+    let ledger = Ledger::read(&Folder::open(&project.folder.join("s.sweep")).ok()?).ok()?;
+    Some(ledger.checkpoints.latest(*ledger.entries().keys().next()?)?.work.attempt.0)
+}
+
+#[test]
+fn what_a_program_saves_by_itself_outlives_an_interrupt_and_a_kill() {
+    let project = Project::new(SELF_SAVER);
+    for (attempt, signal) in [(1, Signal::INT), (2, Signal::KILL)] {
+        let run = project.start(&[]);
+        until("its save was on record", || saved_by(&project) == Some(attempt));
+        run.signal(signal);
+        run.status();
+        assert!(!read(project.outside("stderr")).contains("warning"));
+    }
+    assert_eq!(finish(&project, &[]).0, "123");
+    assert_eq!(results(&project.rows(&[]), "frame2"), [""]);
+}
+
+#[test]
+fn a_program_that_ignores_the_signal_is_warned_of_once() {
+    let project = Project::new(
+        "checkpoint: {grace: 0.1s, every: 0.1s}\nrun: ls {{checkpoint}}; test $SWEEPSTAKE_ATTEMPT = 2 || sleep 600",
+    );
+    let said = project.run(0, &[]);
+    assert!(said.contains("handled the `signal`") && said.matches("warning").count() == 1, "{said}");
 }

@@ -27,6 +27,8 @@ struct Flight {
     stopping: bool,
     /// In the host's pack.
     offset: u64,
+    /// The pieces beyond it that are here already, after a copy that failed half way.
+    ahead: usize,
     /// In ours.
     log: Range<u64>,
 }
@@ -86,11 +88,12 @@ impl Flights {
 
     pub fn copy_log(&mut self, attempt: AttemptId, pieces: &[(Stream, Vec<u8>)], offset: u64) -> io::Result<()> {
         let Some(flight) = self.all.get_mut(&attempt) else { return Ok(()) };
-        flight.offset = offset;
-        for (stream, data) in pieces {
+        for (stream, data) in pieces.iter().skip(flight.ahead) {
             let place = self.pack.append(attempt, *stream, data)?;
+            flight.ahead += 1;
             flight.log = if flight.log.is_empty() { place } else { flight.log.start..place.end };
         }
+        (flight.offset, flight.ahead) = (offset, flight.ahead - pieces.len());
         Ok(())
     }
 

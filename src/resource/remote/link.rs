@@ -53,6 +53,8 @@ pub struct Link {
     pub quiet: f64,
     /// When the steward is sure to have ended the attempts that are not pure.
     pub lease_ends: Instant,
+    /// When Slurm will end its job.
+    pub closes_at: Option<Instant>,
     pub load: f64,
     /// Connections that the steward has turned down since an attempt last started.
     pub refusals: u32,
@@ -63,8 +65,8 @@ pub struct Link {
 }
 
 /// With time for the steward to act, and for clocks that run apart.
-pub fn lease_with_margin(reach: &Reach) -> Duration {
-    Duration::from_secs_f64(reach.remote.lease * 1.01 + 3.0)
+pub fn lease_with_margin(lease: f64) -> Duration {
+    Duration::from_secs_f64(lease * 1.01 + 3.0)
 }
 
 impl Link {
@@ -95,7 +97,8 @@ impl Link {
             flights: Flights::new(pack, &tenure.outstanding),
             arrivals: Vec::new(),
             quiet: 0.0,
-            lease_ends: Instant::now() + lease_with_margin(reach).saturating_sub(away),
+            lease_ends: Instant::now() + lease_with_margin(reach.remote.lease.max(tenure.lease)).saturating_sub(away),
+            closes_at: None,
             load: 0.0,
             refusals: 0,
             shut_down_at: None,
@@ -260,6 +263,8 @@ impl Link {
             Standing::Silent if is_busy && Instant::now() <= self.lease_ends => {}
             _ => {
                 self.standing = Standing::Down;
+                // The engine must first hear which launches never left.
+                self.arrivals = self.take_arrivals();
                 self.flights.forget_all();
                 self.shipper.reset();
                 self.arrivals.push(Arrival::Down(why));

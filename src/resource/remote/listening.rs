@@ -81,23 +81,30 @@ impl Link {
             }
             FromSteward::Log { attempt, pieces, offset } => {
                 self.line.post(&ToSteward::Credit(pieces.iter().map(|(_, data)| data.len()).sum()));
-                self.copy_log(attempt, &pieces, offset);
+                // The host sends it again on the next connection.
+                self.copy_log(attempt, &pieces, offset)?;
             }
             FromSteward::Files(message) => self.shipper.receive(message),
         }
         Ok(())
     }
 
-    pub(super) fn copy_log(&mut self, attempt: AttemptId, pieces: &[(Stream, Vec<u8>)], offset: u64) {
-        if let Err(error) = self.flights.copy_log(attempt, pieces, offset) {
-            let pack = self.settings.pack.display();
-            self.tell(Report::Trouble(format!("output is being lost: cannot write {pack}: {error}")));
-        }
+    pub(super) fn copy_log(
+        &mut self,
+        attempt: AttemptId,
+        pieces: &[(Stream, Vec<u8>)],
+        offset: u64,
+    ) -> Result<(), String> {
+        let copied = self.flights.copy_log(attempt, pieces, offset);
+        copied.map_err(|error| format!("its output cannot be written to {}: {error}", self.settings.pack.display()))
     }
 
     fn renew_lease(&mut self, stamp: f64) {
-        self.lease_ends = Instant::now() + lease_with_margin(&self.reach);
+        self.lease_ends = Instant::now() + lease_with_margin(self.reach.remote.lease);
         self.line.post(&ToSteward::Echo(stamp));
+        if let Some(closes_at) = self.closes_at {
+            self.line.post(&ToSteward::Closing(closes_at.saturating_duration_since(Instant::now()).as_secs_f64()));
+        }
     }
 
     /// It is now known whether the host sees our files.

@@ -44,7 +44,9 @@ impl Link {
                         self.flights.localise(report).into_iter().for_each(|own| self.tell(own))
                     }
                     FromSteward::Log { attempt, pieces, offset } if self.flights.lacks(attempt, offset) => {
-                        self.copy_log(attempt, &pieces, offset);
+                        if let Err(why) = self.copy_log(attempt, &pieces, offset) {
+                            return self.tell(Report::Trouble(format!("some tasks of a job run again, as {why}")));
+                        }
                     }
                     _ => {}
                 }

@@ -52,9 +52,10 @@ impl Berth {
         while !berth.is_closing {
             match berth.wanted.take() {
                 Some(allocation) => {
-                    let (papers, allocation) =
-                        (Papers::new(&berth.settings.sweep_folder), berth.slot.queue.request(allocation));
-                    berth.serve(papers, allocation, None).await;
+                    let seconds =
+                        berth.cluster.lower_limit(&berth.slot.queue.name, f64::INFINITY).min(allocation.seconds);
+                    let allocation = berth.slot.queue.request(Allocation { seconds, ..allocation });
+                    berth.serve(Papers::new(&berth.settings.sweep_folder), allocation, None).await;
                 }
                 None => drop(berth.next_orders().await),
             }
@@ -92,7 +93,7 @@ impl Berth {
         let verdict = self.judge(&pilot, &ending);
         let is_gone = match ending {
             Ending::Gone(_) | Ending::Refused(_) | Ending::Barred => true,
-            Ending::Dismissed | Ending::Hopeless(_) => {
+            Ending::Dismissed | Ending::Hopeless(_) | Ending::TooLong(_) => {
                 pilot.link.bid_farewell().await;
                 !pilot.may_exist || self.cluster.cancel(&pilot.papers, pilot.id.as_deref()).await
             }
@@ -112,6 +113,11 @@ impl Berth {
         if is_gone && is_settled && !pilot.link.flights.any_landed() {
             pilot.papers.discard();
         }
+        if let Ending::TooLong(shorter) = ending {
+            self.cluster.lower_limit(&self.slot.queue.name, shorter);
+            self.wanted = Some(allocation);
+            return;
+        }
         // A node that has only lost its `slurmd`, or its way to the controller, runs on.
         let may_run_on = pilot.cut_off > 0 && matches!(&ending, Ending::Gone(state) if state == "NODE_FAIL");
         drop(pilot);
@@ -125,7 +131,7 @@ impl Berth {
     fn judge(&self, pilot: &Pilot, ending: &Ending) -> Option<String> {
         let job = pilot.id.as_ref().map_or("a job".into(), |id| format!("job {id}"));
         let (words, has_failed) = match ending {
-            Ending::Dismissed | Ending::Barred => (None, false),
+            Ending::Dismissed | Ending::Barred | Ending::TooLong(_) => (None, false),
             Ending::Refused(why) => (Some(why.clone()), true),
             Ending::Hopeless(why) => (Some(format!("{job} was given up: {why}")), true),
             Ending::Gone(_) if pilot.given_up.is_some() => (pilot.given_up.clone().flatten(), !pilot.has_served),
@@ -177,11 +183,15 @@ impl Berth {
             index: self.slot.index,
             allocation,
             most_cores: queue.cores,
+            partition: Some(queue.partition.clone()),
+            scratch: queue.spec.scratch.clone(),
+            agent: queue.spec.agent.clone(),
         };
         let unwritable = |error| Ending::Refused(format!("cannot write {}: {error}", papers.ticket().display()));
         papers.issue(&ticket).map_err(unwritable)?;
         (pilot.may_exist, pilot.submitted_at) = (true, Instant::now());
-        let words = [&["sbatch".into(), "--parsable".into()], &papers.sbatch_options()[..]].concat();
+        let mut words = [&["sbatch".into(), "--parsable".into()], &papers.sbatch_options()[..]].concat();
+        words.extend(cluster.is_federated().await.then(|| format!("--clusters={}", Cluster::name())));
         let printed = command::run(&words, &queue.script(allocation, Some((papers, &self.settings.folder)))).await;
         Ok(printed.and_then(|printed| {
             cluster.look(Urgency::Soon);

@@ -1,10 +1,10 @@
 //! What the pilots of one run share: the looks at the queue, their turns at `sbatch`, and their record of failures.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{OnceCell, mpsc, oneshot, watch};
 
 use super::listing::{Phase, own_user};
 use super::watch::{Look, Urgency};
@@ -26,19 +26,16 @@ pub struct Cluster {
     cancellations: mpsc::UnboundedSender<Cancellation>,
     /// By entry: how many in a row, and when the last was.
     failures: Mutex<FxHashMap<String, (u32, Instant)>>,
+    /// By entry: the most seconds that are still worth asking for.
+    limits: Mutex<FxHashMap<String, f64>>,
+    is_federated: OnceCell<bool>,
     troubles: Mutex<Vec<String>>,
 }
 
 impl Cluster {
     /// As the site's accounting calls it. It blocks the first time.
     pub fn find_name() -> Option<&'static str> {
-        static NAME: OnceLock<Option<String>> = OnceLock::new();
-        let name = NAME.get_or_init(|| {
-            let settings = command::ask(&["scontrol", "show", "config"], "").ok()?;
-            let name = settings.lines().find_map(|line| line.strip_prefix("ClusterName")?.split_once('='));
-            name.map(|(_, name)| name.trim().to_owned())
-        });
-        name.as_deref()
+        command::setting("ClusterName")
     }
 
     pub fn name() -> &'static str {
@@ -51,8 +48,19 @@ impl Cluster {
         let ((wishes, wished), (cancellations, to_cancel)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         tokio::spawn(super::watch::keep(wished, seen, id, inbox));
         tokio::spawn(cancel_in_batches(to_cancel));
-        let (turn, failures, troubles) = Default::default();
-        Arc::new(Cluster { looks, turn, wishes, cancellations, failures, troubles })
+        let (turn, failures, limits, is_federated, troubles) = Default::default();
+        Arc::new(Cluster { looks, turn, wishes, cancellations, failures, limits, is_federated, troubles })
+    }
+
+    /// A federation would start a job on any of its clusters, where ours could neither see nor reach it.
+    pub(super) async fn is_federated(&self) -> bool {
+        let ask = || command::insist(&["scontrol", "show", "federation"], "");
+        *self.is_federated.get_or_init(async || ask().await.is_ok_and(|shown| shown.contains("Federation:"))).await
+    }
+
+    /// Gives the entry's time limit, which is from now on no more than `seconds`.
+    pub(super) fn lower_limit(&self, entry: &str, seconds: f64) -> f64 {
+        *lock(&self.limits).entry(entry.into()).and_modify(|limit| *limit = limit.min(seconds)).or_insert(seconds)
     }
 
     pub(super) fn look(&self, urgency: Urgency) {

@@ -1,6 +1,7 @@
 //! Runs Slurm's commands, out of reach of the variables that would change what they do.
 
 use std::process::{Output, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, io};
 
@@ -56,14 +57,22 @@ fn harmful_variables() -> impl Iterator<Item = String> {
     })
 }
 
+/// One of the cluster's. It blocks the first time.
+pub fn setting(name: &str) -> Option<&'static str> {
+    static ALL: LazyLock<String> = LazyLock::new(|| ask(&["scontrol", "show", "config"], "").unwrap_or_default());
+    ALL.lines().find_map(|line| Some(line.strip_prefix(name)?.trim_start().strip_prefix('=')?.trim()))
+}
+
 /// The words that run a program in a job that is running, on one node or else on all, with its stdin and stdout.
 pub fn step(job: &str, node: Option<&str>, options: &[&str]) -> Vec<String> {
     let mut words = vec!["env".to_owned()];
     words.extend(harmful_variables().flat_map(|name| ["-u".into(), name]));
     words.extend(["srun".into(), format!("--jobid={job}"), "--job-name=sweepstake".into()]);
     // Without `--unbuffered` the stream stalls.
-    let always = ["--overlap", "--unbuffered", "--quiet", "--mem=0", "--mpi=none", "--cpu-bind=none", "--export=ALL"];
+    let always = ["--overlap", "--unbuffered", "--quiet", "--mem=0", "--mpi=none", "--export=ALL"];
     words.extend(always.iter().chain(options).map(|&option| option.into()));
+    // A cluster that binds nothing complains of the option.
+    words.extend((setting("TaskPlugin") != Some("task/none")).then(|| "--cpu-bind=none".into()));
     match node {
         Some(node) => words.extend(["--nodes=1".into(), "--ntasks=1".into(), format!("--nodelist={node}")]),
         None => words.push("--ntasks-per-node=1".into()),

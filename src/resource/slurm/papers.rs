@@ -1,5 +1,6 @@
 //! A pilot's files in the sweep folder, through which it is found again and speaks when no link is up.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -21,6 +22,10 @@ pub struct Ticket {
     pub allocation: Allocation,
     /// The entry's `cores`.
     pub most_cores: Option<u32>,
+    /// These let a run that lacks the entry reach the job.
+    pub partition: Option<String>,
+    pub scratch: Option<String>,
+    pub agent: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,14 +45,16 @@ impl Papers {
         Some(Papers { folder: ticket.parent()?.into(), name: ticket.file_stem()?.to_str()?.into() })
     }
 
-    /// Of the jobs that earlier runs of this sweep did not see to their end.
+    /// Of the jobs that earlier runs of this sweep did not see to their end, latest first.
     pub fn left_in(sweep_folder: &Path, sweep: u64) -> Vec<(Papers, Ticket)> {
         let read = |entry: fs::DirEntry| {
             let papers = Papers::of(&entry.path())?;
             papers.read().ok().map(|ticket| (papers, ticket))
         };
         let all = fs::read_dir(sweep_folder.join(FOLDER)).into_iter().flatten().flatten().filter_map(read);
-        all.filter(|(_, ticket)| ticket.sweep == sweep).collect()
+        let mut ours: Vec<_> = all.filter(|(_, ticket)| ticket.sweep == sweep).collect();
+        ours.sort_by_cached_key(|(papers, _)| Reverse(papers.ticket().metadata().and_then(|it| it.modified()).ok()));
+        ours
     }
 
     /// To be called before looking for a file that another machine makes or removes.

@@ -6,7 +6,7 @@ use tokio::time::sleep_until;
 
 use super::listing::{Job, Listing, Phase};
 use super::watch::Urgency;
-use super::{Berth, Papers, command};
+use super::{Berth, Papers, Refusal, command, queue};
 use crate::facts::{Allocation, AttemptId};
 use crate::protocol::Report;
 use crate::resource::Arrival;
@@ -26,6 +26,8 @@ pub enum Ending {
     Gone(String),
     Dismissed,
     Hopeless(String),
+    /// A QOS or an association allows it less time. With the seconds to try next.
+    TooLong(f64),
     Refused(String),
     Barred,
 }
@@ -108,6 +110,7 @@ impl Pilot {
                     let look = looks.borrow_and_update().clone();
                     match look {
                         Some(Ok(listing)) => self.consider(&listing, berth).await,
+                        Some(Err(Refusal::Missing(_))) if berth.slot.is_retired => self.collect(None, true),
                         Some(Err(refusal)) => {
                             // `srun` needs the controller too.
                             self.excuse_silence();
@@ -173,6 +176,14 @@ impl Pilot {
             Phase::Over => return self.collect(Some(job), true),
             Phase::Ending => return self.collect(Some(job), false),
             Phase::Waiting if job.is_hopeless() => {
+                let is_ours_to_shorten = job.reason.contains("MaxWall") && berth.slot.queue.spec.time.is_none();
+                if let Some(&shorter) =
+                    queue::usual_limits(self.allocation.seconds).last().filter(|_| is_ours_to_shorten)
+                {
+                    let advice = "so they ask for less until one is let in; set `time` to that limit";
+                    berth.warn(format!("its jobs are over a time limit ({}), {advice}", job.reason)).await;
+                    return Err(Ending::TooLong(shorter));
+                }
                 return Err(Ending::Hopeless(format!("it would wait for ever, for the reason {}", job.reason)));
             }
             Phase::Waiting if self.running.is_some() || self.link.flights.any_in_the_air() => {
@@ -200,6 +211,7 @@ impl Pilot {
         if self.running.replace(job.clone()).is_none_or(|before| before.end != job.end)
             && let Some(closes_at) = job.closes_at
         {
+            self.link.closes_at = Some(closes_at);
             berth.tell(Arrival::Closing(closes_at)).await;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Refusal, command, text};
+use super::{Refusal, Ticket, command, text};
 use crate::facts::{Allocation, Seconds, Share};
 use crate::resource::Purpose;
 use crate::spec::{PoolSpec, SlurmSpec};
@@ -10,6 +10,13 @@ use crate::spec::{PoolSpec, SlurmSpec};
 /// For a site that does not say how much memory its nodes have.
 const UNKNOWN_MEMORY: u64 = 1 << 40;
 const MEMORY_OPTIONS: [&str; 3] = ["mem", "mem-per-cpu", "mem-per-gpu"];
+
+/// The time limits below `seconds` that sites commonly set, shortest first.
+pub(super) fn usual_limits(seconds: f64) -> Vec<f64> {
+    let hours = [1, 2, 3, 4, 6, 8, 12, 24, 36, 48, 72, 96, 120, 168, 240, 336, 504, 720];
+    let minutes = [1, 2, 5, 10, 15, 30].into_iter().chain(hours.map(|hours| 60 * hours));
+    minutes.map(|minutes| f64::from(60 * minutes)).take_while(|&limit| limit < seconds).collect()
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Queue {
@@ -35,6 +42,21 @@ pub struct Queue {
 pub struct Slot {
     pub queue: Arc<Queue>,
     pub index: u32,
+    /// The resources no longer have it. It is there only until an earlier run's job has handed over its results.
+    pub is_retired: bool,
+}
+
+impl Slot {
+    pub fn retired(ticket: &Ticket) -> Slot {
+        let Ticket { entry: name, index, allocation, partition, scratch, agent, .. } = ticket.clone();
+        let spec = SlurmSpec { partition, time: Some(allocation.seconds), scratch, agent, ..SlurmSpec::default() };
+        let pool = PoolSpec { name, cores: Some(allocation.share.cores), ..PoolSpec::default() };
+        Slot { queue: Arc::new(Queue::assumed(&pool, &spec, false)), index, is_retired: true }
+    }
+
+    pub fn is_place_of(&self, ticket: &Ticket) -> bool {
+        self.queue.name == ticket.entry && self.index == ticket.index
+    }
 }
 
 /// One line of `sinfo`: the nodes of a partition that are alike.
@@ -166,19 +188,20 @@ impl Queue {
         Ok(())
     }
 
-    /// A site may allow less than a node has, so a figure that the spec left open is lowered until Slurm agrees.
+    /// A site may allow less than the partition has, so a figure that the spec left open is lowered until Slurm agrees.
     fn try_out(&mut self) -> Result<(), String> {
-        let test = |share: Share| {
-            let allocation = Allocation { share, seconds: self.spec.time.unwrap_or(60.0) };
-            match command::ask(&["sbatch", "--test-only"], &self.script(allocation, None)) {
-                Err(refusal @ Refusal::Missing(_)) => Err(refusal.to_string()),
-                Err(refusal) if !refusal.is_passing() => Err(format!("Slurm refuses its jobs: {refusal}")),
-                _ => Ok(()),
-            }
+        let test_for = |share: Share, seconds: f64| match command::ask(
+            &["sbatch", "--test-only"],
+            &self.script(Allocation { share, seconds }, None),
+        ) {
+            Err(refusal @ Refusal::Missing(_)) => Err(refusal.to_string()),
+            Err(refusal) if !refusal.is_passing() => Err(format!("Slurm refuses its jobs: {refusal}")),
+            _ => Ok(()),
         };
-        if test(self.capacity).is_ok() {
+        if test_for(self.capacity, self.longest).is_ok() {
             return Ok(());
         }
+        let test = |share| test_for(share, self.spec.time.unwrap_or(60.0));
         let mut share = Share { cores: self.cores.unwrap_or(1), memory: self.memory.unwrap_or(0), ..self.capacity };
         test(share)?;
         let lower = |most: u64, least: u64| {
@@ -189,6 +212,11 @@ impl Queue {
         share.cores = cores.find(|&cores| test(Share { cores, ..share }).is_ok()).unwrap_or(share.cores);
         let mut memories = lower(self.capacity.memory, share.memory.max(64 << 20));
         let memory = memories.find(|&memory| test(Share { memory, ..share }).is_ok());
+        let (share, mut times) =
+            (Share { memory: memory.unwrap_or(share.memory), ..share }, usual_limits(self.longest));
+        times.push(self.longest);
+        let allowed = times.partition_point(|&seconds| test_for(share, seconds).is_ok());
+        self.longest = times[allowed.saturating_sub(1)];
         self.capacity = Share { memory: memory.unwrap_or(self.capacity.memory), ..share };
         Ok(())
     }

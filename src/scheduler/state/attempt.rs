@@ -15,6 +15,8 @@ pub struct Attempt {
     pub lost_to_load: f64,
     pub sent: f64,
     pub started: Option<f64>,
+    /// When its program last made a checkpoint by itself that would outlive its resource.
+    pub saved: Option<f64>,
     /// Ordered to stop.
     pub stopping: bool,
     /// The core seconds charged to `policy.waste` for it, if it displaced waiting work.
@@ -34,6 +36,7 @@ impl Attempt {
             lost_to_load: 0.0,
             sent,
             started: None,
+            saved: None,
             stopping: false,
             stake: None,
             watch: None,

@@ -24,6 +24,8 @@ use intake::Intake;
 use mirror::Mirror;
 use returns::Returns;
 
+use crate::protocol::LIVE;
+
 /// How often it is noted which attempts are writing which files.
 const GLANCE: Duration = Duration::from_millis(500);
 /// Messages dealt with before they are confirmed.
@@ -133,7 +135,8 @@ impl Yard {
             (ToHost::Got(bytes), _) => returns.confirm(bytes),
             (ToHost::Kept(path), _) => returns.kept(Path::new(&path)),
             (ToHost::Release(attempt), Some(mirror)) => {
-                [mirror.out(attempt), mirror.checkpoint(attempt)].iter().for_each(|folder| remove_tree(folder))
+                let (out, kept) = (mirror.out(attempt), mirror.checkpoint(attempt));
+                [out, kept.with_extension(LIVE), kept].iter().for_each(|folder| remove_tree(folder))
             }
         }
     }
