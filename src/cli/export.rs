@@ -10,6 +10,7 @@ use super::guarded_csv::GuardedCsv;
 use super::output;
 use super::pick::Pick;
 use super::target::Target;
+use crate::host::files::USUAL_MODE;
 use crate::report::console::say;
 use crate::report::export::sqlite::{self, Naming};
 use crate::report::export::{jsonl, parquet};
@@ -111,7 +112,7 @@ impl Args {
                 let path = path.context("a database needs a file")?;
                 let notes = match sqlite::is_database(path) {
                     true => sqlite::update(table, naming, path).with_context(|| output::cannot_write(path))?,
-                    false => output::replace(path, |draft, _| Ok(sqlite::create(table, naming, draft)?))?,
+                    false => output::replace(path, USUAL_MODE, |draft, _| Ok(sqlite::create(table, naming, draft)?))?,
                 };
                 notes.iter().for_each(|note| say(format!("note: {}", printable(note))));
                 Ok(())

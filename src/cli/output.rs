@@ -8,18 +8,28 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::target::Loaded;
+use crate::host::files;
 use crate::store::Sweep;
 use crate::words;
 
 /// Writes to the file, or to stdout where there is none.
 pub(super) fn write<T>(path: Option<&Path>, fill: impl FnOnce(Box<dyn Write + Send>) -> Result<T>) -> Result<T> {
+    write_with_mode(path, files::USUAL_MODE, fill)
+}
+
+/// A file that is replaced keeps its own mode.
+pub(super) fn write_with_mode<T>(
+    path: Option<&Path>,
+    mode: u32,
+    fill: impl FnOnce(Box<dyn Write + Send>) -> Result<T>,
+) -> Result<T> {
     match path {
         None => fill(Box::new(super::screen::Screen::new())),
         Some(path) if is_stream(path) => {
             let open = || Ok(File::options().append(true).open(path)?);
             open().and_then(|stream| fill(Box::new(stream))).with_context(|| cannot_write(path))
         }
-        Some(path) => replace(path, |_, file| fill(Box::new(file))),
+        Some(path) => replace(path, mode, |_, file| fill(Box::new(file))),
     }
 }
 
@@ -30,23 +40,19 @@ pub(super) fn is_stream(path: &Path) -> bool {
 }
 
 /// Has `fill` write a draft beside the file, and puts that in its place. A link is kept, and what it names replaced.
-pub(super) fn replace<T>(path: &Path, fill: impl FnOnce(&Path, File) -> Result<T>) -> Result<T> {
+pub(super) fn replace<T>(path: &Path, mode: u32, fill: impl FnOnce(&Path, File) -> Result<T>) -> Result<T> {
     let place = resolved(path);
     let draft = place.with_file_name(format!(".sweepstake-{:08x}.part", fastrand::u32(..)));
     clear_drafts_beside(&place);
     let write = || {
         // Opening it refuses a folder, and a file that its owner has protected.
         let old = place.exists().then(|| File::options().append(true).open(&place)?.metadata()).transpose()?;
-        let file = File::create_new(&draft)?;
-        old.iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
-        let filled = fill(&draft, file.try_clone()?)?;
-        if old.is_some() {
-            file.sync_data()?;
-        }
-        fs::rename(&draft, &place)?;
-        anyhow::Ok(filled)
+        files::put(&place, (&draft, mode), old.is_some(), |file| {
+            old.iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
+            fill(&draft, file.try_clone()?)
+        })
     };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| cannot_write(path))
+    write().with_context(|| cannot_write(path))
 }
 
 /// Removes what killed commands have left. One that lives writes to its draft all the time.

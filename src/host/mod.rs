@@ -1,6 +1,7 @@
 //! What Linux tells of this machine and its processes, and the calls that start and reap them.
 
 pub mod clock;
+pub mod files;
 pub mod folders;
 pub mod handlers;
 pub mod limits;

@@ -1,14 +1,15 @@
 //! One immutable, checksummed file of sessions or of jobs.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{DirBuilder, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Error;
+use crate::host::files;
 
 pub const UNFINISHED: &str = "unfinished";
 /// Far above what the bounds lead to.
@@ -61,16 +62,8 @@ pub fn put(folder: &Path, extension: &str, bytes: &[u8], durably: bool) -> Resul
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::io("create", folder))?;
     let path = folder.join(format!("{:016x}.{extension}", random()));
     let unfinished = path.with_extension(UNFINISHED);
-    let write = || -> io::Result<()> {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&unfinished)?;
-        file.write_all(bytes)?;
-        if durably {
-            file.sync_data()?;
-        }
-        drop(file);
-        fs::rename(&unfinished, &path)
-    };
-    write().map_err(Error::io("write in", folder)).inspect_err(|_| drop(fs::remove_file(&unfinished)))?;
+    files::put(&path, (&unfinished, 0o600), durably, |file| file.write_all(bytes))
+        .map_err(Error::io("write in", folder))?;
     Ok(path)
 }
 

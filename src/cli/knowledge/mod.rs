@@ -3,16 +3,15 @@
 mod import;
 mod summary;
 
-use std::fs::File;
-use std::io::{self, BufWriter};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use crate::cli::guarded_csv::GuardedCsv;
+use crate::cli::output;
 use crate::host::clock::unix_now;
 use crate::knowledge::{self, Contents, Database, Found, Knowledge, Log, Session};
 use crate::report::console::say;
@@ -134,10 +133,7 @@ fn sql(base: &Knowledge, query: &str, verbatim: bool) -> Result<()> {
 }
 
 fn export(contents: &Contents, output: Option<&Path>) -> Result<()> {
-    let Some(path) = output else { return Ok(knowledge::export(contents, BufWriter::new(io::stdout().lock()))?) };
-    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-    file.and_then(|file| knowledge::export(contents, BufWriter::new(file)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    output::write_with_mode(output, 0o600, |to| Ok(knowledge::export(contents, BufWriter::new(to))?))
 }
 
 fn forget(base: &Knowledge, conditions: &Forget) -> Result<()> {

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use super::Home;
 use super::ledger::{Entry, Ledger};
+use crate::host::files;
 use crate::staging::digest::{self, Hash};
 use crate::staging::paths::make_way;
 
@@ -127,8 +128,7 @@ fn shift(from: &Path, to: &Path) -> io::Result<()> {
     match fs::rename(from, to) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             let near = to.with_file_name(format!(".sweepstake-{:016x}", fastrand::u64(..)));
-            let moved = fs::copy(from, &near).and_then(|_| fs::File::open(&near)?.sync_data());
-            moved.and_then(|()| fs::rename(&near, to)).inspect_err(|_| drop(fs::remove_file(&near)))
+            files::put(to, (&near, files::USUAL_MODE), true, |_| fs::copy(from, &near).map(drop))
         }
         renamed => renamed,
     }
