@@ -88,9 +88,7 @@ impl Console {
     }
 }
 
-/// The last lines, each as it would have been left on a terminal.
 fn quoted_tail(stderr: &str) -> String {
-    let lines: Vec<&str> = stderr.trim_end().lines().map(|line| line.rsplit('\r').next().unwrap_or(line)).collect();
-    let last = &lines[lines.len().saturating_sub(TAIL_LINES)..];
-    last.iter().map(|line| format!("\n  | {}", printable(&line.replace('\t', "    ")))).collect()
+    let lines = super::tail::lines(stderr.trim_end());
+    lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|line| format!("\n  | {line}")).collect()
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::causes::faults;
 use crate::engine::Conclusion;
 use crate::facts::Task;
 use crate::resource::Pool;
@@ -102,10 +103,7 @@ pub fn failures(tally: &Tally) -> String {
     if failures.is_empty() {
         return String::new();
     }
-    let rows = failures.iter().take(MOST_CAUSES).map(|failures| {
-        let faults: Vec<_> = failures.faults.keys().copied().collect();
-        [failures.count.to_string(), faults.join(" or "), failures.cause.clone()]
-    });
+    let rows = failures.iter().take(MOST_CAUSES).map(|like| [like.count.to_string(), faults(like), like.cause.clone()]);
     let more = failures.len().checked_sub(MOST_CAUSES).filter(|&more| more > 0);
     let more = more.map(|more| format!("  and {}\n", count(more as u64, "more cause")));
     format!("failures:\n{}{}", grid(&["count", "fault", "cause"], rows), more.unwrap_or_default())

@@ -24,16 +24,19 @@ impl Tail {
         self.is_cut
     }
 
-    /// Of a line that was drawn over and over, the last state. Colours are dropped and other escapes spelled out.
     pub fn lines(&self) -> Vec<String> {
-        static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is valid"));
-        let text = String::from_utf8_lossy(&self.bytes);
-        let shown = |line: &str| {
-            let last = line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default();
-            printable(&COLOUR.replace_all(last, "").replace('\t', "    ")).into_owned()
-        };
-        text.lines().map(shown).collect()
+        lines(&String::from_utf8_lossy(&self.bytes))
     }
+}
+
+/// Of a line that was drawn over and over, the last state. Colours are dropped and other escapes spelled out.
+pub fn lines(text: &str) -> Vec<String> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is valid"));
+    let shown = |line: &str| {
+        let last = line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default();
+        printable(&COLOUR.replace_all(last, "").replace('\t', "    ")).into_owned()
+    };
+    text.lines().map(shown).collect()
 }
 
 impl Write for Tail {

@@ -31,6 +31,19 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).to_string()
 }
 
+/// With a decimal below a tenth.
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share > 0.0 && share < 0.0995), share * 100.0)
+}
+
+/// To so many significant digits. Below `exponent_from`, it has all its whole digits.
+pub fn figure(value: f64, digits: usize, exponent_from: f64) -> String {
+    let is_plain = value == 0.0 || (1e-4..exponent_from).contains(&value.abs());
+    let digits = if is_plain { digits.max((value.abs().log10() + 1.0) as usize) } else { digits };
+    let rounded: f64 = format!("{value:.*e}", digits.max(1) - 1).parse().unwrap_or(value);
+    if is_plain { format!("{}", rounded + 0.0) } else { format!("{rounded:e}") }
+}
+
 /// A count with its noun: "1 task", "2 tasks".
 pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -83,6 +96,12 @@ mod tests {
     fn escapes_are_spelled_out() {
         assert_eq!(printable("é\x1b[2J\n"), "é\\u{1b}[2J\\n");
         assert_eq!(printable("a\u{202e}b"), "a\\u{202e}b");
+    }
+
+    #[test]
+    fn figures_are_short_and_keep_their_size() {
+        let figures = [0.1 + 0.2, 0.0, -1.234_567_89e-7, 12_345_678.4, 3e20].map(|value| figure(value, 6, 1e15));
+        assert_eq!(figures, ["0.3", "0", "-1.23457e-7", "12345678", "3e20"]);
     }
 
     #[test]

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 
 use super::chronicle::Chronicle;
-use super::parts::{card, counted, grouped, meter, note, percent, text};
+use super::parts::{card, counted, grouped, meter, note, text};
 use super::plot::{fill_key, place};
 use crate::report::stats::Stats;
 use crate::report::status;
 use crate::store::{Counts, Standing, Status, Sweep};
-use crate::words::{duration, zoned_moment};
+use crate::words::{duration, percent, zoned_moment};
 
 const MOST_RESOURCES: usize = 200;
 

@@ -29,10 +29,6 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
-pub fn percent(share: f64) -> String {
-    format!("{:.*}%", usize::from(share > 0.0 && share < 0.0995), share * 100.0)
-}
-
 pub fn card(title: &str, figure: &str, remark: &str) -> Markup {
     html! { div { dt { (title) } dd { b { (figure) } small { (remark) } } } }
 }

@@ -3,11 +3,12 @@
 use maud::{Markup, html};
 
 use super::chronicle::Chronicle;
-use super::parts::{card, counted, note, percent};
+use super::parts::{card, counted, note};
 use super::plot::{Axis, canvas, chart, dots, fill_key, line_key, through};
 use super::scale::{Scale, Unit};
 use crate::facts::Outcome;
 use crate::report::stats::Stats;
+use crate::words::percent;
 
 /// Keeps a time of zero on a logarithmic scale.
 const SHORTEST: f32 = 1e-4;

@@ -1,6 +1,6 @@
 //! Axes: where a figure lies along one, its ticks, and how figures are spelled.
 
-use crate::words::{bytes, duration};
+use crate::words::{bytes, duration, figure};
 
 const MOST_TICKS: usize = 6;
 
@@ -24,12 +24,8 @@ pub struct Scale {
 /// A place from 0 to 1, and its label.
 pub type Tick = (f64, String);
 
-/// To so many significant digits, but with all whole digits of a figure that needs no exponent.
 pub fn number(value: f64, digits: usize) -> String {
-    let is_plain = value == 0.0 || (1e-4..1e7).contains(&value.abs());
-    let digits = if is_plain { digits.max((value.abs().log10() + 1.0) as usize) } else { digits };
-    let rounded: f64 = format!("{value:.*e}", digits.max(1) - 1).parse().unwrap_or(value);
-    if is_plain { format!("{}", rounded + 0.0) } else { format!("{rounded:e}") }
+    figure(value, digits, 1e7)
 }
 
 impl Unit {

@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 
 use super::chronicle::Chronicle;
-use super::parts::{card, counted, grouped, note, percent, text};
+use super::parts::{card, counted, grouped, note, text};
 use crate::facts::Kind;
 use crate::store::Tally;
-use crate::words::duration;
+use crate::words::{duration, percent};
 
 pub fn section(tally: &Tally, chronicle: &Chronicle) -> Option<Markup> {
     let (replicas, stints) = (&tally.replicas, Some(&chronicle.stints).filter(|stints| !stints.is_empty())?);

@@ -1,7 +1,7 @@
 //! The columns of the table of tasks that can be averaged and ranked.
 
 use crate::store::{Cell, Column, Role};
-use crate::words::{bytes, duration};
+use crate::words::{bytes, duration, figure};
 
 #[derive(Clone)]
 pub struct Measure {
@@ -55,7 +55,7 @@ impl Measure {
         match self.unit {
             Unit::Seconds => duration(value),
             Unit::Bytes => bytes(value as u64),
-            Unit::None => figure(value),
+            Unit::None => figure(value, 6, 1e15),
         }
     }
 }
@@ -64,23 +64,4 @@ impl Measure {
 pub fn is_done(columns: &[Column]) -> impl Fn(&[Cell]) -> bool + use<> {
     let status = columns.iter().rposition(|column| column.name == "task_status");
     move |row| status.is_some_and(|status| row[status].as_deref() == Some("done"))
-}
-
-/// To six significant digits, or to the unit.
-fn figure(value: f64) -> String {
-    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-    match rounded.abs() {
-        0.0 | 1e-4..1e6 => rounded.to_string(),
-        1e6..1e15 => format!("{value:.0}"),
-        _ => format!("{rounded:e}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn figures_are_short_and_keep_their_size() {
-        let figures = [0.1 + 0.2, 0.0, -1.234_567_89e-7, 12_345_678.4, 3e20].map(super::figure);
-        assert_eq!(figures, ["0.3", "0", "-1.23457e-7", "12345678", "3e20"]);
-    }
 }

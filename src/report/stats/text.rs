@@ -6,7 +6,7 @@ use super::{Best, Groups, Measure, Moments, Prediction, Spread, Stats};
 use crate::report::summary;
 use crate::store::{Cell, Status};
 use crate::words::grid::grid;
-use crate::words::{bytes, count, duration, printable};
+use crate::words::{bytes, count, duration, percent, printable};
 
 const MOMENTS: [&str; 5] = ["count", "mean", "deviation", "min", "max"];
 const NOTHING: &str = "-";
@@ -120,10 +120,6 @@ fn moments(measure: &Measure, moments: Moments) -> impl Iterator<Item = String> 
 fn spread(name: &str, spread: &Spread, words: fn(f64) -> String, adds_up: bool) -> Vec<String> {
     let figures = [spread.min, spread.p50, spread.p90, spread.p99, spread.max].map(f64::from);
     [name.to_owned()].into_iter().chain(figures.into_iter().chain(adds_up.then_some(spread.sum)).map(words)).collect()
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
 }
 
 fn throughput(per_second: f64) -> String {
