@@ -14,7 +14,7 @@ const WORTH_A_WORD: Duration = Duration::from_secs(3);
 
 /// `None` if no run is going, or it ended before it read the letter.
 pub fn send(folder: &Folder, letter: &Letter) -> Result<Option<String>> {
-    let (run, began) = (folder.runs()?.pop().unwrap_or_default(), Instant::now());
+    let (run, began) = (folder.latest_run()?, Instant::now());
     let (mut posted, mut has_said) = (None::<Posted>, false);
     loop {
         // Read first, because a run may answer and then end.

@@ -32,13 +32,13 @@ impl Args {
         }
         let loaded = self.target.read()?;
         let sweep = loaded.open()?;
-        let name = sweep.folder.root().file_name().unwrap_or_default().to_string_lossy();
+        let name = loaded.folder.root().file_name().unwrap_or_default().to_string_lossy();
         let name = name.strip_suffix(".sweep").unwrap_or(&name);
         let unasked =
             (self.output.is_none() && io::stdout().is_terminal()).then(|| format!("{name}.report.html").into());
         let path = self.output.as_ref().or(unasked.as_ref()).map(PathBuf::as_path);
         path.map_or(Ok(()), |path| output::refuse_own(path, &loaded, &sweep))?;
-        let page = page(&sweep, name)?;
+        let page = page(sweep, name)?;
         output::write(path, |mut to| Ok(to.write_all(page.as_bytes()).and_then(|()| to.flush())?))?;
         unasked.inspect(|path| say(format!("wrote {}", words::path(path))));
         Ok(ExitCode::SUCCESS)

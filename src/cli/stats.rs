@@ -63,7 +63,7 @@ impl Args {
         let sweep = self.target.read()?.open()?;
         let comparisons = if compares { self.compare(&sweep)? } else { Vec::new() };
         if self.json {
-            let mut json = Stats::of(&sweep)?.json();
+            let mut json = Stats::of(sweep)?.json();
             if !self.by.is_empty() {
                 let groups = comparisons.iter().flat_map(|c| c.groups.iter().flat_map(|groups| groups.json(&c.step)));
                 json["by"] = Value::from_iter(groups);
@@ -75,7 +75,7 @@ impl Args {
             return super::print(format!("{json:#}\n"));
         }
         if !compares {
-            return super::print(Stats::of(&sweep)?);
+            return super::print(Stats::of(sweep)?);
         }
         let is_pipeline = sweep.space.steps().len() > 1;
         super::print(comparisons.iter().map(|found| found.text(is_pipeline)).collect::<Vec<_>>().join("\n"))

@@ -29,7 +29,7 @@ impl Args {
         if self.watch {
             return self.watch(folder);
         }
-        let run = folder.runs()?.pop().unwrap_or_default();
+        let run = folder.latest_run()?;
         let Tenancy::Running(owner) = Tenancy::of(&folder, run)? else {
             return super::print(at_rest(&self.target.read()?)?);
         };

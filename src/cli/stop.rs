@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let folder = self.target.folder()?;
-        let run = folder.runs()?.pop().unwrap_or_default();
+        let run = folder.latest_run()?;
         let Tenancy::Running(owner) = Tenancy::of(&folder, run)? else { return self.end_what_is_left() };
         // A signal is surer where it reaches: it wakes a run after Ctrl-Z, and needs no room on the disk.
         let near = owner.engine.filter(|_| owner.machine == Machine::here());

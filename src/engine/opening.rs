@@ -9,6 +9,7 @@ pub fn begin(sweep: &mut Sweep, pools: &[Pool]) -> Result<(Claim, Writer, Record
     let (claim, mut journal) = Claim::after(&sweep.folder, sweep.ledger.end().0)?;
     let opening = opening(sweep, pools);
     sweep.record(&opening, &mut journal);
+    sweep.note_agreement();
     sweep.recover(&mut journal)?;
     Ok((claim, journal, opening))
 }

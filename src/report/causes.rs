@@ -42,7 +42,5 @@ pub fn faults(failures: &Failures) -> String {
 /// An attempt's task as its run named it, whatever the spec has become since.
 pub fn label(opening: &Opening, start: &Start) -> String {
     let Some(step) = opening.step(start.place) else { return start.id.to_string() };
-    let values = step.columns.iter().zip(&start.values).take(step.parameters);
-    let given = values.filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
-    crate::space::label(&step.name, opening.steps.len(), given)
+    crate::space::label(&step.name, opening.steps.len(), opening.parameters(start))
 }

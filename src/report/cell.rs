@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 /// Adds a leading `'` to text that a spreadsheet would run. Signed numbers are left alone.
 pub fn guard(text: &str) -> Cow<'_, str> {
+    if text.as_bytes().first().is_none_or(u8::is_ascii_alphanumeric) {
+        return text.into();
+    }
     let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if runs && text.parse::<f64>().is_err() { format!("'{text}").into() } else { text.into() }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::facts::{AttemptId, Fault, Outcome, Task, TaskId};
-use crate::store::{End, Error, Opening, Reader, Record, Result, Start, Status, Sweep};
+use crate::store::{End, Opening, Record, Result, Start, Status, Sweep};
 use crate::words::{bytes, count, duration, moment, printable};
 
 /// A task's events, each with its time.
@@ -16,32 +16,32 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
     let mut owners: FxHashMap<AttemptId, TaskId> = FxHashMap::default();
     let (mut opening, mut names, mut latest) = (Opening::default(), Vec::new(), 0.0_f64);
     let mut changes = Events::new();
-    Reader::new(&sweep.folder).read_on::<Error>(|_, record| {
-        if let Record::Started(start) | Record::Ended(start, _) = &record
+    sweep.ledger.replay().for_each(|_, record| {
+        if let Record::Started(start) | Record::Ended(start, _) = record
             && let Some(events) = events.get_mut(&start.id)
             && owners.insert(start.attempt, start.id).is_none()
         {
             let from = sweep.ledger.checkpoints.origin(start.attempt).map(|earlier| earlier.attempt);
             events.push((start.at, beginning(start, from, &opening, &names)));
         }
-        let (id, text) = match record {
-            Record::Opened(next) => {
+        let (id, text) = match *record {
+            Record::Opened(ref next) => {
                 names = next.resources.iter().map(|resource| resource.name.clone()).collect();
-                (latest, opening) = (next.at, next);
-                return Ok(());
+                (latest, opening) = (next.at, next.clone());
+                return;
             }
-            Record::Provided { resource, layout, .. } => {
-                opening.provide(resource, &layout);
+            Record::Provided { resource, ref layout, .. } => {
+                opening.provide(resource, layout);
                 names = opening.resources.iter().map(|resource| resource.name.clone()).collect();
-                return Ok(());
+                return;
             }
-            Record::Changed { at, what } => {
-                changes.push((at, what));
-                return Ok(());
+            Record::Changed { at, ref what } => {
+                changes.push((at, what.clone()));
+                return;
             }
-            Record::Ended(start, end) => {
+            Record::Ended(ref start, ref end) => {
                 latest = start.at + end.usage.seconds;
-                (Some(start.id), owners.get(&start.attempt).map(|_| ending(&start, &end)))
+                (Some(start.id), owners.get(&start.attempt).map(|_| ending(start, end)))
             }
             Record::Noted { id, at, remark } => {
                 latest = at;
@@ -51,15 +51,14 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
                 owners.get(&attempt).copied(),
                 Some(format!("the failure of attempt {attempt} proved {}", whose(fault))),
             ),
-            Record::Failed { id, why, .. } => (Some(id), why.map(|why| format!("it cannot run: {why}"))),
+            Record::Failed { id, ref why, .. } => (Some(id), why.as_ref().map(|why| format!("it cannot run: {why}"))),
             Record::Kept { id, .. } => (Some(id), Some("its stale result was kept".into())),
             Record::Outdated { id, .. } => (Some(id), Some("its stale result was put up to be run again".into())),
-            _ => return Ok(()),
+            _ => return,
         };
         if let (Some(events), Some(text)) = (id.and_then(|id| events.get_mut(&id)), text) {
             events.push((latest, text));
         }
-        Ok(())
     })?;
     let stories = tasks.iter().zip(events).map(|(&task, (id, events))| story(sweep, task, id, events, &changes));
     list(&changes).map(Ok).into_iter().chain(stories).collect()

@@ -1,7 +1,7 @@
 //! Where things lie in a sweep folder, and the version of its format.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::{At, Error, Result, if_present};
 use crate::facts::{AttemptId, ResourceId};
+use crate::host::files::{USUAL_MODE, put};
 
 pub const FORMAT: u32 = 1;
 const MARK: &str = "sweep.json";
@@ -105,6 +106,15 @@ impl Folder {
         Ok(runs)
     }
 
+    /// Run 0 where there has been none.
+    pub fn latest_run(&self) -> Result<RunId> {
+        Ok(self.runs()?.pop().unwrap_or_default())
+    }
+
+    pub(super) fn journal_bytes(&self) -> Result<u64> {
+        Ok(self.runs()?.into_iter().map(|run| self.segment(run).metadata().map_or(0, |segment| segment.len())).sum())
+    }
+
     pub fn has_run_after(&self, run: RunId) -> bool {
         let next = RunId(run.0 + 1);
         self.owner(next).exists() || self.segment(next).exists()
@@ -153,15 +163,7 @@ pub enum Durability {
 /// Writes a file so that readers see the old one or the new one, never a part.
 pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
     let draft = path.with_added_extension(format!("{:08x}", fastrand::u32(..)));
-    let write = || {
-        let mut file = File::create(&draft)?;
-        file.write_all(bytes)?;
-        if durability == Durability::Synced {
-            file.sync_data()?;
-        }
-        fs::rename(&draft, path)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).at("write", path)
+    put(path, (&draft, USUAL_MODE), durability == Durability::Synced, |file| file.write_all(bytes)).at("write", path)
 }
 
 #[cfg(test)]

@@ -6,8 +6,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::checkpoints::Earlier;
+use super::entry::Accepted;
+use super::error::Result;
 use super::folder::{Folder, RunId};
-use super::record::{End, Opening, Start};
+use super::journal::{Location, Reader};
+use super::ledger::Ledger;
+use super::recipe::Recipe;
+use super::record::{End, Opening, Record, Start};
 use super::results::ResultName;
 use super::sweep::Sweep;
 use crate::facts::{Outcome, Task};
@@ -27,10 +32,8 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn result_name(&self) -> ResultName {
-        let step = self.opening.step(self.start.place);
-        let parameters = step.iter().flat_map(|step| step.columns.iter().take(step.parameters)).zip(&self.start.values);
-        let parameters = parameters.filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
-        ResultName::new(step.map_or("", |step| &step.name), parameters, self.start.id)
+        let step = self.opening.step(self.start.place).map_or("", |step| &step.name);
+        ResultName::new(step, self.opening.parameters(&self.start), self.start.id)
     }
 
     /// Copies what it printed past offset `from` of its pack, and gives the offset to go on from.
@@ -41,6 +44,43 @@ impl Attempt {
             return Ok(from);
         }
         pack::read(&folder.pack(self.run, self.start.resource), self.start.attempt, stream, log, to)
+    }
+}
+
+impl Ledger {
+    /// The attempt at a location that this ledger gave as one.
+    pub fn attempt(&mut self, location: Location) -> Result<Attempt> {
+        let record = self.reader.record(location)?;
+        Ok(self.attempt_in(location, record))
+    }
+
+    /// The same through another reader, so that several threads can read at once.
+    pub(super) fn attempt_by(&self, reader: &mut Reader, location: Location) -> Result<Attempt> {
+        Ok(self.attempt_in(location, reader.record(location)?))
+    }
+
+    fn attempt_in(&self, location: Location, record: Record) -> Attempt {
+        let (start, end) = match record {
+            Record::Started(start) => (start, None),
+            Record::Ended(start, end) => (start, Some(end)),
+            other => unreachable!("{other:?} was taken for an attempt"),
+        };
+        self.attempt_of(location.run(), start, end)
+    }
+
+    /// With the last word on whose failure it was.
+    pub fn attempt_of(&self, run: RunId, start: Start, mut end: Option<End>) -> Attempt {
+        if let (Some(end), Some(&fault)) = (&mut end, self.verdicts.get(&start.attempt)) {
+            end.outcome = Outcome::Failed(fault);
+        }
+        Attempt { run, opening: self.opening(run), earlier: self.checkpoints.origin(start.attempt), start, end }
+    }
+
+    pub fn recipe(&mut self, accepted: &Accepted) -> Result<Recipe> {
+        match self.reader.record(accepted.basis)? {
+            Record::Ended(Start { recipe, .. }, _) | Record::Kept { recipe, .. } => Ok(recipe),
+            other => unreachable!("{other:?} was taken for a result's basis"),
+        }
     }
 }
 

@@ -11,22 +11,24 @@ use std::sync::{Arc, Mutex};
 use super::error::{At, Error, Result, if_present};
 use super::folder::{Folder, RunId};
 use super::frame::{self, Frames};
-use super::record::{Opening, Record};
+use super::record::{OPENED, Opening, Record};
 use super::relay::{Outlet, Stop, relay};
+use super::skim::Skim;
 use crate::host::lock;
 
 const OFFSET_BITS: u32 = 42;
 /// Fewer than the usual limit of descriptors, however many runs a sweep has had.
 const MOST_OPEN_SEGMENTS: usize = 64;
 const WORTH_A_THREAD: u64 = 1 << 20;
-const RECORDS_AHEAD: usize = 1024;
+const RECORDS_AHEAD: usize = 4096;
+const STRETCH: u64 = 256 << 10;
 
 /// Where a record lies. Later records compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location(NonZeroU64);
 
 impl Location {
-    fn new(run: RunId, offset: u64) -> Location {
+    pub(super) fn new(run: RunId, offset: u64) -> Location {
         Location(NonZeroU64::MIN.saturating_add(u64::from(run.0) << OFFSET_BITS | offset))
     }
 
@@ -37,6 +39,14 @@ impl Location {
     fn offset(self) -> u64 {
         (self.0.get() - 1) & ((1 << OFFSET_BITS) - 1)
     }
+}
+
+/// The records of a run that begin within these bytes. The first begins at `start`.
+#[derive(Clone)]
+pub struct Stretch {
+    pub run: RunId,
+    pub start: u64,
+    pub end: u64,
 }
 
 pub struct Writer {
@@ -104,23 +114,37 @@ impl Writer {
 }
 
 pub struct Reader {
-    folder: Folder,
+    pub(super) folder: Folder,
     open: BTreeMap<RunId, Frames>,
     /// Where the next [`Reader::read_on`] begins.
     cursor: (RunId, u64),
     /// Where bytes had to be passed over, and how many.
     damage: Vec<(Location, u64)>,
+    /// All that has been visited, in pieces for one thread each.
+    pub(super) stretches: Vec<Stretch>,
 }
 
 impl Reader {
     pub fn new(folder: &Folder) -> Reader {
-        Reader { folder: folder.clone(), open: BTreeMap::new(), cursor: (RunId(0), 0), damage: Vec::new() }
+        let (open, cursor, damage, stretches) = Default::default();
+        Reader { folder: folder.clone(), open, cursor, damage, stretches }
     }
 
     /// Visits every record that this reader has not visited yet, in order.
-    pub fn read_on<E: From<Error>>(
+    pub fn read_on(&mut self, mut visit: impl FnMut(Location, Record)) -> Result<()> {
+        self.decode_on(
+            |payload| postcard::from_bytes(payload).ok(),
+            |location, record| {
+                visit(location, record);
+                Ok(())
+            },
+        )
+    }
+
+    fn decode_on<T, E: From<Error>>(
         &mut self,
-        mut visit: impl FnMut(Location, Record) -> Result<(), E>,
+        decode: impl Fn(&[u8]) -> Option<T>,
+        mut visit: impl FnMut(Location, T) -> Result<(), E>,
     ) -> Result<(), E> {
         let (first, _) = self.cursor;
         for run in self.folder.runs()?.into_iter().filter(|&run| run >= first) {
@@ -133,10 +157,17 @@ impl Reader {
                         self.damage.push((Location::new(run, offset), frame.offset - offset));
                     }
                     // The checksum holds, so this is no damage, and passing over it would run its task again.
-                    let record = postcard::from_bytes(frame.payload).map_err(|_| Error::Unknown(path.clone()))?;
-                    if let Record::Opened(Opening { follows: (previous, length), .. }) = record {
+                    let record = decode(frame.payload).ok_or_else(|| Error::Unknown(path.clone()))?;
+                    if frame.payload[0] == OPENED
+                        && let Ok(Record::Opened(Opening { follows: (previous, length), .. })) =
+                            postcard::from_bytes(frame.payload)
+                    {
                         let found = if self.cursor.0 == previous { self.cursor.1 } else { 0 };
                         self.damage.extend((found < length).then(|| (Location::new(previous, found), length - found)));
+                    }
+                    match self.stretches.last_mut() {
+                        Some(last) if last.run == run && last.end - last.start < STRETCH => last.end = frame.end,
+                        _ => self.stretches.push(Stretch { run, start: frame.offset, end: frame.end }),
                     }
                     visit(Location::new(run, frame.offset), record)?;
                     offset = frame.end;
@@ -147,18 +178,17 @@ impl Reader {
         Ok(())
     }
 
-    /// The same, but a long journal is decoded on another thread meanwhile.
-    pub fn read_ahead(&mut self, mut visit: impl FnMut(Location, &Record)) -> Result<()> {
-        let length = |run| self.folder.segment(run).metadata().map_or(0, |segment| segment.len());
-        if self.folder.runs()?.into_iter().map(length).sum::<u64>() < WORTH_A_THREAD {
-            return self.read_on(|location, record| {
+    /// The same for a ledger. A long journal is decoded on another thread meanwhile.
+    pub(super) fn skim(&mut self, mut visit: impl FnMut(Location, &Skim)) -> Result<()> {
+        if self.folder.journal_bytes()? < WORTH_A_THREAD {
+            return self.decode_on(Skim::decode, |location, record| {
                 visit(location, &record);
                 Ok(())
             });
         }
         let reader = Mutex::new(self);
         let decode = |_, outlet: &mut Outlet<_>| {
-            lock(&reader).read_on::<Stop>(|location, record| {
+            lock(&reader).decode_on::<_, Stop>(Skim::decode, |location, record| {
                 outlet.batch.push((location, record));
                 if outlet.batch.len() < RECORDS_AHEAD { Ok(()) } else { outlet.send() }
             })?;
@@ -188,10 +218,11 @@ impl Reader {
             }
         };
         let frame = frames.at(location.offset()).or_else(|cause| Err(cause).at("read", &self.folder.segment(run)))?;
-        frame.and_then(|frame| postcard::from_bytes(frame.payload).ok()).ok_or_else(|| Error::Damaged {
+        let frame = frame.ok_or_else(|| Error::Damaged {
             path: self.folder.segment(run),
             why: format!("the record at byte {} changed while it was being read", location.offset()),
-        })
+        })?;
+        postcard::from_bytes(frame.payload).map_err(|_| Error::Unknown(self.folder.segment(run)))
     }
 
     /// A sentence for each damaged stretch met so far.

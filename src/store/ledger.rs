@@ -1,6 +1,6 @@
 //! The journal folded into one small entry for each task that it mentions. Details stay on disk.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -8,18 +8,21 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::checkpoints::Checkpoints;
 use super::entry::{Accepted, Entry};
-use super::error::{Error, Result};
+use super::error::Result;
 use super::folder::{Folder, RunId};
-use super::history::Attempt;
 use super::journal::{Location, Reader};
 use super::owner::{Machine, Tenancy};
-use super::recipe::Recipe;
-use super::record::{End, Opening, Record, Start};
+use super::record::{Opening, Record};
+use super::replay::Replay;
+use super::skim::{Ending, Head, Skim};
 use crate::facts::{AttemptId, Fault, FileSet, Outcome, Task, TaskId};
 use crate::sources::Origin;
 
 /// How many of a step's latest attempts a new run learns from.
 const RECENT: usize = 512;
+
+/// About the least that a task takes in the journal.
+const BYTES_A_TASK: u64 = 200;
 
 pub struct Ledger {
     pub(super) reader: Reader,
@@ -33,18 +36,25 @@ pub struct Ledger {
     pub(super) origins: FxHashMap<u64, Origin>,
     pub(super) outputs: BTreeMap<RunId, Vec<(String, String)>>,
     unended: BTreeMap<AttemptId, (TaskId, Location)>,
+    /// The starts of attempts that outlasted their runs, and were adopted.
+    adopted: BTreeSet<Location>,
     /// Sent to another host, with no end yet.
     pub(super) sent: BTreeMap<AttemptId, Location>,
     unpublished: BTreeMap<AttemptId, (TaskId, Accepted)>,
     recent: BTreeMap<String, VecDeque<Location>>,
-    verdicts: FxHashMap<AttemptId, Fault>,
+    pub(super) verdicts: FxHashMap<AttemptId, Fault>,
     next_attempt: AttemptId,
     has_metrics: bool,
 }
 
 impl Ledger {
     pub fn read(folder: &Folder) -> Result<Ledger> {
-        let last = folder.runs()?.pop().unwrap_or_default();
+        Ledger::read_expecting(folder, 0)
+    }
+
+    /// Makes room for up to so many tasks at once, since growing a large map misses the cache for every entry.
+    pub(super) fn read_expecting(folder: &Folder, tasks: u64) -> Result<Ledger> {
+        let last = folder.latest_run()?;
         let was_running = Tenancy::of(folder, last)?.is_running();
         let mut ledger = Ledger {
             reader: Reader::new(folder),
@@ -57,6 +67,7 @@ impl Ledger {
             origins: FxHashMap::default(),
             outputs: BTreeMap::new(),
             unended: BTreeMap::new(),
+            adopted: BTreeSet::new(),
             sent: BTreeMap::new(),
             unpublished: BTreeMap::new(),
             recent: BTreeMap::new(),
@@ -65,7 +76,12 @@ impl Ledger {
             has_metrics: false,
         };
         let mut reader = Reader::new(folder);
-        reader.read_ahead(|location, record| ledger.apply(location, record))?;
+        ledger.entries.reserve(tasks.min(folder.journal_bytes()? / BYTES_A_TASK) as usize);
+        reader.skim(|location, record| match *record {
+            Skim::Started(head) => ledger.start(location, head),
+            Skim::Ended(head, ending) => ledger.finish(location, head, ending),
+            Skim::Whole(ref record) => ledger.apply(location, record),
+        })?;
         ledger.live = (was_running || reader.end().0 > last).then_some(reader.end().0);
         ledger.reader = reader;
         ledger.accept_unsynced();
@@ -90,11 +106,8 @@ impl Ledger {
         match record {
             Record::Opened(opening) => drop(self.openings.insert(location.run(), Arc::new(opening.clone()))),
             Record::Files(files) => drop(self.file_sets.insert(files.digest, Arc::new(files.clone()))),
-            Record::Started(start) => {
-                self.begin(start).latest = Some(location);
-                self.unended.insert(start.attempt, (start.id, location));
-            }
-            Record::Ended(start, end) => self.finish(location, start, end),
+            Record::Started(start) => self.start(location, Head::of(start)),
+            Record::Ended(start, end) => self.finish(location, Head::of(start), Ending::of(start, end)),
             Record::Published(attempt) => {
                 if let Some((id, accepted)) = self.unpublished.remove(attempt) {
                     self.accept(id, accepted);
@@ -127,7 +140,6 @@ impl Ledger {
             Record::Resumed { attempt, .. } => self.next_attempt = self.next_attempt.max(AttemptId(attempt.0 + 1)),
             // Its host has nothing more to give, and sending it again would overwrite it.
             Record::Saved(checkpoint) => drop(self.sent.remove(&checkpoint.work.attempt)),
-            Record::Dropped(_) => {}
             Record::Sought { sources, origin } => drop(self.origins.insert(*sources, origin.clone())),
             Record::Widened { id, sources } => self.amend(*id, |accepted| accepted.sources = *sources),
             Record::Outputs { since, patterns } => drop(self.outputs.insert(*since, patterns.clone())),
@@ -143,8 +155,11 @@ impl Ledger {
                     entry.latest.take_if(|latest| Some(*latest) == winner);
                 }
             }
-            Record::Changed { .. } => {}
-            Record::Noted { .. } | Record::Resource { .. } | Record::Closed { .. } => {}
+            Record::Dropped(_)
+            | Record::Changed { .. }
+            | Record::Noted { .. }
+            | Record::Resource { .. }
+            | Record::Closed { .. } => {}
         }
     }
 
@@ -155,36 +170,42 @@ impl Ledger {
         entry
     }
 
-    fn begin(&mut self, start: &Start) -> &mut Entry {
+    fn begin(&mut self, location: Location, start: Head) -> &mut Entry {
         self.next_attempt = self.next_attempt.max(AttemptId(start.attempt.0 + 1));
         // An attempt that a later run adopts is recorded as started again.
-        let is_new = self.unended.remove(&start.attempt).is_none();
+        let earlier = self.unended.remove(&start.attempt).map(|(_, earlier)| earlier);
+        self.adopted.extend(earlier.filter(|earlier| earlier.run() != location.run()));
         let entry = self.touch(start.id, start.place);
-        entry.attempts += u32::from(is_new);
+        entry.attempts += u32::from(earlier.is_none());
         entry.failed = None;
         entry
     }
 
-    fn finish(&mut self, location: Location, start: &Start, end: &End) {
+    fn start(&mut self, location: Location, start: Head) {
+        self.begin(location, start).latest = Some(location);
+        self.unended.insert(start.attempt, (start.id, location));
+    }
+
+    fn finish(&mut self, location: Location, start: Head, end: Ending) {
         self.sent.remove(&start.attempt);
-        let entry = self.begin(start);
+        let entry = self.begin(location, start);
         if end.outcome != Outcome::Lost {
             entry.latest = Some(location);
         }
-        self.has_metrics |= !end.metrics.is_empty();
+        self.has_metrics |= end.has_metrics;
         self.remember(location, start.place);
         if end.outcome == Outcome::Won {
             let accepted = Accepted {
                 winner: location,
                 basis: location,
-                digest: start.recipe.digest(),
-                sources: start.recipe.sources,
-                has_folder: start.has_out,
+                digest: end.digest,
+                sources: end.sources,
+                has_folder: end.has_out,
                 is_replacement: false,
                 is_unsure: false,
                 outdated_by: None,
             };
-            if start.has_out {
+            if end.has_out {
                 self.unpublished.insert(start.attempt, (start.id, accepted));
             } else {
                 self.accept(start.id, accepted);
@@ -224,11 +245,13 @@ impl Ledger {
     /// The records written since the last look. The ledger itself stays as it was.
     pub fn news(&mut self) -> Result<Vec<Record>> {
         let mut news = Vec::new();
-        self.reader.read_on::<Error>(|_, record| {
-            news.push(record);
-            Ok(())
-        })?;
+        self.reader.read_on(|_, record| news.push(record))?;
         Ok(news)
+    }
+
+    pub fn replay(&self) -> Replay {
+        let starts = self.unended.values().map(|&(_, location)| location).chain(self.adopted.iter().copied()).collect();
+        Replay { folder: self.reader.folder.clone(), stretches: self.reader.stretches.clone(), starts }
     }
 
     pub fn entries(&self) -> &IndexMap<TaskId, Entry, FxBuildHasher> {
@@ -297,40 +320,5 @@ impl Ledger {
     /// A step's latest finished attempts, oldest first.
     pub fn recent(&self, step: &str) -> Vec<Location> {
         self.recent.get(step).into_iter().flatten().copied().collect()
-    }
-
-    /// The attempt at a location that this ledger gave as one.
-    pub fn attempt(&mut self, location: Location) -> Result<Attempt> {
-        let record = self.reader.record(location)?;
-        Ok(self.attempt_in(location, record))
-    }
-
-    /// The same through another reader, so that several threads can read at once.
-    pub(super) fn attempt_by(&self, reader: &mut Reader, location: Location) -> Result<Attempt> {
-        Ok(self.attempt_in(location, reader.record(location)?))
-    }
-
-    fn attempt_in(&self, location: Location, record: Record) -> Attempt {
-        let (start, end) = match record {
-            Record::Started(start) => (start, None),
-            Record::Ended(start, end) => (start, Some(end)),
-            other => unreachable!("{other:?} was taken for an attempt"),
-        };
-        self.attempt_of(location.run(), start, end)
-    }
-
-    /// With the last word on whose failure it was.
-    pub fn attempt_of(&self, run: RunId, start: Start, mut end: Option<End>) -> Attempt {
-        if let (Some(end), Some(&fault)) = (&mut end, self.verdicts.get(&start.attempt)) {
-            end.outcome = Outcome::Failed(fault);
-        }
-        Attempt { run, opening: self.opening(run), earlier: self.checkpoints.origin(start.attempt), start, end }
-    }
-
-    pub fn recipe(&mut self, accepted: &Accepted) -> Result<Recipe> {
-        match self.reader.record(accepted.basis)? {
-            Record::Ended(Start { recipe, .. }, _) | Record::Kept { recipe, .. } => Ok(recipe),
-            other => unreachable!("{other:?} was taken for a result's basis"),
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! One sweep's folder: journal, logs and results. `docs/format.md` describes what is on disk.
 
+mod agreement;
 mod cache;
 mod cause;
 mod checkpoints;
@@ -23,12 +24,13 @@ mod record;
 mod recorded;
 mod recover;
 mod relay;
+mod replay;
 mod results;
 mod seal;
 mod selection;
+mod skim;
 mod standing;
 mod status;
-mod stretch;
 mod survey;
 mod sweep;
 mod table;
@@ -51,6 +53,7 @@ pub use recipe::{Change, Recipe};
 pub use recipes::Inputs;
 pub use record::{Custody, End, Opening, Record, ResourceLayout, Start, StepLayout};
 pub use recorded::{Options, Recorded, Text};
+pub use replay::Replay;
 pub use results::ResultName;
 pub use seal::Seal;
 pub use selection::Selection;

@@ -106,7 +106,7 @@ impl Tenancy {
     }
 
     pub fn of_latest(folder: &Folder) -> Result<Tenancy> {
-        Tenancy::of(folder, folder.runs()?.pop().unwrap_or_default())
+        Tenancy::of(folder, folder.latest_run()?)
     }
 
     pub fn is_running(&self) -> bool {

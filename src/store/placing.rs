@@ -32,11 +32,11 @@ impl Moves {
 }
 
 /// The place of each of the ledger's entries; `None` for a task that the spec no longer has.
-pub fn place(folder: &Folder, space: &Space, ledger: &Ledger) -> Result<(Vec<Option<Task>>, Moves)> {
+pub fn place(folder: &Folder, space: &Space, ledger: &Ledger, agrees: bool) -> Result<(Vec<Option<Task>>, Moves)> {
     let entries = ledger.entries();
     let mut places = Vec::with_capacity(entries.len());
     let check = |entries: &[(&TaskId, &Entry)], batch: &mut Vec<_>| {
-        batch.extend(entries.iter().map(|&(&id, entry)| Some(entry.place).filter(|&at| space.holds(at, id))));
+        batch.extend(entries.iter().map(|&(&id, entry)| Some(entry.place).filter(|&at| agrees || space.holds(at, id))));
         Ok(())
     };
     in_batches::<_, _, Error>(entries.iter(), BATCH, check, |batch| {

@@ -13,6 +13,10 @@ use crate::facts::{
 };
 use crate::sources::Origin;
 
+/// The first byte of these records, which is their place among the variants.
+pub const OPENED: u8 = 0;
+pub const STARTED: u8 = 3;
+
 /// Times are Unix seconds. A [`Task`] or [`ResourceId`] refers to the [`Opening`] of its own segment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record {
@@ -210,7 +214,13 @@ impl Opening {
         self.resources.get(resource.index()).map_or("unknown", |layout| &layout.name)
     }
 
-    /// An attempt's parameters and derived values by name, without the absent ones.
+    /// An attempt's parameters by name, without the absent ones.
+    pub fn parameters<'a>(&'a self, start: &'a Start) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let parameters = self.step(start.place).map_or(0, |step| step.parameters);
+        self.values(start).take(start.values.iter().take(parameters).flatten().count())
+    }
+
+    /// The same, and then its derived values.
     pub fn values<'a>(&'a self, start: &'a Start) -> impl Iterator<Item = (&'a str, &'a str)> {
         let columns = self.step(start.place).into_iter().flat_map(|step| &step.columns);
         columns.zip(&start.values).filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))

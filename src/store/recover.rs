@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::journal::{Reader, Writer};
 use super::record::Record;
 use super::sweep::Sweep;
@@ -29,11 +29,10 @@ impl Sweep {
         let left = self.folder.left_in_work()?.into_iter().filter(|attempt| !self.ledger.sent.contains_key(attempt));
         let mut left: BTreeMap<_, _> = left.map(|attempt| (attempt, None)).collect();
         if !left.is_empty() {
-            Reader::new(&self.folder).read_on::<Error>(|location, record| {
+            Reader::new(&self.folder).read_on(|location, record| {
                 if let Record::Started(start) | Record::Ended(start, _) = record {
                     left.entry(start.attempt).and_modify(|latest| *latest = Some(location));
                 }
-                Ok(())
             })?;
         }
         for (id, location) in left {

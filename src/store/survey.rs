@@ -55,7 +55,7 @@ pub struct Evidence<'a> {
 }
 
 impl Survey {
-    pub fn take(places: Vec<Option<Task>>, evidence: &mut Evidence) -> Result<Survey> {
+    pub fn take(places: Vec<Option<Task>>, agrees: bool, evidence: &mut Evidence) -> Result<Survey> {
         let mut placed = Vec::with_capacity(places.len());
         let entries = places.into_iter().zip(0..);
         placed.extend(entries.filter_map(|(task, entry)| Some(Placed { task: task?, entry, status: Status::Pending })));
@@ -72,8 +72,10 @@ impl Survey {
         };
         // Rendering each task's texts is most of the work, and needs nothing but the spec.
         let (space, mut unsound) = (evidence.space, Vec::new());
+        let is_agreed = |task: Task| agrees && !space.steps()[task.step.index()].has_inputs;
         let render = |placed: &[&Placed], batch: &mut Vec<_>| {
-            batch.extend(placed.iter().map(|&&placed| (placed, space.bind(placed.task).texts().ok())));
+            let texts = |task| if is_agreed(task) { None } else { space.bind(task).texts().ok() };
+            batch.extend(placed.iter().map(|&&placed| (placed, texts(placed.task))));
             Ok(())
         };
         let mut statuses = Vec::with_capacity(placed.len());
@@ -81,7 +83,14 @@ impl Survey {
             for &(Placed { task, entry, .. }, texts) in batch {
                 let (&id, entry) = evidence.ledger.entries().get_index(entry as usize).expect("places are by entry");
                 unsound.extend(entry.was_cleaned().then_some(task));
-                let result = entry.result.map(|accepted| survey.is_current(task, id, texts, &accepted, evidence));
+                let result = entry.result.map(|accepted| {
+                    // A spec that can no longer be rendered for this task has certainly changed.
+                    let is_same = |texts| evidence.recipe_with(task, texts).digest() == accepted.digest;
+                    Ok::<_, Error>(
+                        (is_agreed(task) || texts.is_some_and(is_same))
+                            && survey.is_intact(task, id, &accepted, evidence)?,
+                    )
+                });
                 let is_current = result.transpose()?;
                 statuses.push(if is_current == Some(true) { Status::Done } else { Status::Pending });
                 unsound.extend((is_current == Some(false)).then_some(task));
@@ -97,18 +106,8 @@ impl Survey {
         Ok(survey)
     }
 
-    fn is_current(
-        &mut self,
-        task: Task,
-        id: TaskId,
-        texts: Option<Texts>,
-        accepted: &Accepted,
-        evidence: &mut Evidence,
-    ) -> Result<bool> {
-        // A spec that can no longer be rendered for this task has certainly changed.
-        let same_recipe = texts.is_some_and(|texts| evidence.recipe_with(task, texts).digest() == accepted.digest);
-        Ok(same_recipe
-            && !accepted.is_unsure
+    fn is_intact(&mut self, task: Task, id: TaskId, accepted: &Accepted, evidence: &mut Evidence) -> Result<bool> {
+        Ok(!accepted.is_unsure
             && self.edited(accepted.sources, evidence).is_empty()
             && !self.has_lost_folder(task, id, accepted, evidence)?
             && self.added.lacking(task, accepted, evidence).is_none())

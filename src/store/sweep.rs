@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::agreement::Agreement;
 use super::entry::{Accepted, Entry};
 use super::error::Result;
 use super::folder::Folder;
@@ -30,18 +31,21 @@ pub struct Sweep {
     pub ledger: Ledger,
     pub recipes: Recipes,
     pub(super) survey: Survey,
+    /// Whether an [`Agreement`] held when it was opened.
+    pub(super) agrees: bool,
     moves: Moves,
 }
 
 impl Sweep {
     /// Takes no lock and writes nothing.
     pub fn open(folder: Folder, space: Arc<Space>, spec_folder: &Path) -> Result<Sweep> {
-        let mut ledger = Ledger::read(&folder)?;
+        let mut ledger = Ledger::read_expecting(&folder, space.steps().iter().map(|step| u64::from(step.tasks)).sum())?;
+        let agrees = Agreement::holds(&folder, &space, &ledger);
         let mut recipes = Recipes::new(&folder, space.clone(), spec_folder);
-        let (places, moves) = placing::place(&folder, &space, &ledger)?;
+        let (places, moves) = placing::place(&folder, &space, &ledger, agrees)?;
         let mut evidence = Evidence { folder: &folder, space: &space, ledger: &mut ledger, recipes: &mut recipes };
-        let survey = Survey::take(places, &mut evidence)?;
-        Ok(Sweep { folder, space, spec_folder: spec_folder.to_owned(), ledger, recipes, survey, moves })
+        let survey = Survey::take(places, agrees, &mut evidence)?;
+        Ok(Sweep { folder, space, spec_folder: spec_folder.to_owned(), ledger, recipes, survey, agrees, moves })
     }
 
     pub(super) fn survey(&mut self) -> (&mut Survey, Evidence<'_>) {

@@ -13,8 +13,6 @@ use crate::facts::{AttemptId, Fault, Kind, Outcome, Usage};
 
 #[derive(Default)]
 pub struct Tally {
-    /// The run time of each winner, with that of the attempts that it went on from.
-    pub task_seconds: Vec<f32>,
     pub attempts: u64,
     pub replicas: Replicas,
     pub resources: IndexMap<String, ResourceTally>,
@@ -118,7 +116,6 @@ impl Tally {
 
     fn end(&mut self, start: &Start, end: &End) {
         let (seconds, is_replica) = (end.usage.seconds, start.kind == Kind::Replica);
-        let total = self.total(start, end);
         self.reach(start.at + seconds);
         let mut unknown = ResourceTally::default();
         let resource = self.layout.get(start.resource.index()).map_or(&mut unknown, |&at| &mut self.resources[at]);
@@ -126,7 +123,6 @@ impl Tally {
         match end.outcome {
             Outcome::Won => {
                 resource.done += 1;
-                self.task_seconds.push(total.seconds as f32);
                 self.replicas.won += u64::from(is_replica);
             }
             Outcome::Lost => {

@@ -3,8 +3,8 @@
 use std::fs;
 use std::ops::Range;
 
-use sweepstake::facts::Outcome;
-use sweepstake::store::{Folder, Ledger, Record};
+use sweepstake::facts::{AttemptId, Outcome};
+use sweepstake::store::{Claim, Folder, Ledger, Record, RunId, Start};
 
 use crate::host::Host;
 use crate::pipeline::{self, TASKS};
@@ -104,12 +104,37 @@ fn a_winner_that_another_boot_has_set_aside_is_not_taken_up_again() {
     let Record::Opened(mut opening) = records.swap_remove(0).1 else { panic!() };
     let folder = Folder::open(&project.in_sweep("")).unwrap();
     (opening.boot, opening.follows) = ("another".into(), Ledger::read(&folder).unwrap().end());
-    let (claim, mut writer) = sweepstake::store::Claim::after(&folder, opening.follows.0).unwrap();
+    let (claim, mut writer) = Claim::after(&folder, opening.follows.0).unwrap();
     writer.append(&Record::Opened(opening));
     writer.sync().unwrap();
     drop(claim);
     project.run(0, &[]);
     assert_eq!(results(&project.rows(&[]), "file"), ["whole\n"]);
+}
+
+#[test]
+fn a_replay_leaves_out_only_the_starts_that_their_own_run_saw_end() {
+    let Finished { project, records, .. } = Finished::new(Project::new("run: 'true'"));
+    let Some((_, Record::Ended(start, end))) = records.iter().find(|(_, it)| matches!(it, Record::Ended(..))) else {
+        panic!()
+    };
+    let numbered = |number| Start { attempt: AttemptId(number), ..start.clone() };
+    let (started, ended) =
+        (|number| Record::Started(numbered(number)), |number| Record::Ended(numbered(number), end.clone()));
+    let folder = Folder::open(&project.in_sweep("")).unwrap();
+    for run in [[started(2), started(3), ended(3)], [started(2), started(4), ended(2)]] {
+        let (_claim, mut writer) = Claim::after(&folder, folder.latest_run().unwrap()).unwrap();
+        run.iter().for_each(|record| _ = writer.append(record));
+        writer.flush().unwrap();
+    }
+    let mut starts = Vec::new();
+    let note = |run: RunId, record: &Record| {
+        if let Record::Started(start) = record {
+            starts.push((run.0, start.attempt.0));
+        }
+    };
+    Ledger::read(&folder).unwrap().replay().for_each(note).unwrap();
+    assert_eq!(starts, [(2, 2), (3, 4)]);
 }
 
 #[test]

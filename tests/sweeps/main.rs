@@ -17,6 +17,7 @@ mod project;
 mod queues;
 mod racing;
 mod released;
+mod reopening;
 mod reporting;
 mod resuming;
 mod running;

@@ -27,6 +27,8 @@ pub struct Chronicle {
     pub seconds: f64,
     /// Those that go on, or were killed.
     pub unclosed_runs: i32,
+    pub live: Option<RunId>,
+    pub is_damaged: bool,
     pub examples: Examples,
     /// Those won against the originals that had run longest.
     pub races: Vec<Race>,
@@ -84,11 +86,12 @@ struct Pass {
 
 impl Chronicle {
     /// Shares its pass with the statistics.
-    pub fn read(sweep: &Sweep) -> Result<(Chronicle, Stats)> {
-        let mut pass = Pass::default();
+    pub fn read(sweep: Sweep) -> Result<(Chronicle, Stats)> {
+        let (mut pass, live) = (Pass::default(), sweep.ledger.live());
+        (pass.chronicle.live, pass.chronicle.is_damaged) = (live, sweep.ledger.damage().next().is_some());
         let stats = Stats::watching(sweep, |run, record, tally| pass.add(run, record, tally))?;
         pass.chronicle.seconds = stats.tally.seconds();
-        pass.close_run(sweep.ledger.live().is_none().then_some(Outcome::Interrupted));
+        pass.close_run(live.is_none().then_some(Outcome::Interrupted));
         for (stint, name) in std::mem::take(&mut pass.cut_off).into_values() {
             pass.chronicle.push(stint, || name);
         }

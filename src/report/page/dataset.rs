@@ -8,7 +8,8 @@ use super::scale::Unit;
 use crate::facts::{StepId, Task};
 use crate::store::{Cell, Column, Error, Result, Role, Status, Sweep, Table, TaskTable};
 
-/// Tasks times charts. Beyond this, the charts are of a random sample.
+/// Beyond so many tasks, or tasks times charts, the charts are of a random sample.
+const MOST_ROWS: usize = 200_000;
 const MOST_WORK: usize = 40_000_000;
 pub const MOST_PAIRS: usize = 15;
 const MOST_PARAMETERS: usize = 50;
@@ -80,7 +81,7 @@ impl Dataset {
 
         let pairs = (parameters.len() * parameters.len().saturating_sub(1) / 2).min(MOST_PAIRS);
         let charts = measures.len() * (parameters.len() + pairs) + 8 * parameters.len();
-        let chance = MOST_WORK as f64 / (charts * tasks.len()).max(1) as f64;
+        let chance = MOST_ROWS.min(MOST_WORK / charts.max(1)) as f64 / tasks.len() as f64;
         let (mut rng, mut order, mut rows) = (fastrand::Rng::with_seed(0), tasks.iter(), 0);
         table.for_each::<Error>(|row| {
             let (task, is_kept) = (*order.next().expect("there is a row for each task"), rng.f64() < chance);

@@ -30,16 +30,12 @@ use crate::words::zoned_moment;
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
-pub fn page(sweep: &Sweep, name: &str) -> Result<String> {
-    let (journal, results) = std::thread::scope(|scope| {
-        let journal = scope.spawn(|| Chronicle::read(sweep));
-        let results = results::section(sweep);
-        (journal.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), results)
-    });
-    let (chronicle, stats) = journal?;
+pub fn page(sweep: Sweep, name: &str) -> Result<String> {
+    let (folder, results) = (sweep.folder.clone(), results::section(&sweep)?);
+    let (chronicle, stats) = Chronicle::read(sweep)?;
     let mut sections: [(&str, &str, Option<Markup>); 7] = [
-        ("results", "Results", Some(results?)),
-        ("failures", "Failures", failures::section(&sweep.folder, &stats.tally, &chronicle.examples)),
+        ("results", "Results", Some(results)),
+        ("failures", "Failures", failures::section(&folder, &stats.tally, &chronicle.examples)),
         ("timeline", "Timeline", timeline::section(&chronicle)),
         ("completion", "Completion", completion::section(&chronicle)),
         ("resources", "Resources", overview::resources(&stats)),
@@ -62,7 +58,7 @@ pub fn page(sweep: &Sweep, name: &str) -> Result<String> {
             }
             body {
                 (plot::definitions())
-                (overview::header(sweep, name, &stats, &chronicle))
+                (overview::header(&folder, name, &stats, &chronicle))
                 nav { @for (id, title, _) in sections() { a href={ "#" (id) } { (title) } } }
                 main { @for (id, title, body) in sections() { section id=(id) { h2 { (title) } (body) } } }
                 footer { "Made by Sweepstake " (env!("CARGO_PKG_VERSION")) " at " (zoned_moment(unix_now())) "." }

@@ -7,7 +7,7 @@ use super::parts::{card, counted, grouped, meter, note, text};
 use super::plot::{fill_key, place};
 use crate::report::stats::Stats;
 use crate::report::status;
-use crate::store::{Counts, Standing, Status, Sweep};
+use crate::store::{Counts, Folder, Standing, Status};
 use crate::words::{duration, percent, zoned_moment};
 
 const MOST_RESOURCES: usize = 200;
@@ -23,9 +23,9 @@ fn class(status: Status) -> &'static str {
     }
 }
 
-fn state(sweep: &Sweep, counts: Counts, chronicle: &Chronicle) -> String {
-    if let Some(run) = sweep.ledger.live() {
-        let finish = Standing::of(&sweep.folder, run).map(|standing| format!("; {}", status::finish(&standing)));
+fn state(folder: &Folder, counts: Counts, chronicle: &Chronicle) -> String {
+    if let Some(run) = chronicle.live {
+        let finish = Standing::of(folder, run).map(|standing| format!("; {}", status::finish(&standing)));
         return format!("Still running when this page was made{}", finish.unwrap_or_default());
     }
     match (counts[Status::Done] + counts[Status::Stale], counts[Status::Failed]) {
@@ -38,7 +38,7 @@ fn state(sweep: &Sweep, counts: Counts, chronicle: &Chronicle) -> String {
     .into()
 }
 
-pub fn header(sweep: &Sweep, name: &str, stats: &Stats, chronicle: &Chronicle) -> Markup {
+pub fn header(folder: &Folder, name: &str, stats: &Stats, chronicle: &Chronicle) -> Markup {
     let (counts, tally, spread) = (stats.counts, &stats.tally, stats.task_seconds);
     let present = || Status::ALL.into_iter().filter(|&status| counts[status] > 0);
     let share = |tasks: u64| place(tasks as f64 / counts.total() as f64);
@@ -46,10 +46,10 @@ pub fn header(sweep: &Sweep, name: &str, stats: &Stats, chronicle: &Chronicle) -
         header {
             h1 { (text(name, 80)) }
             p.lead {
-                (state(sweep, counts, chronicle)) "."
+                (state(folder, counts, chronicle)) "."
                 @if let Some((_, began)) = chronicle.runs.first() { span.note { " Begun at " (zoned_moment(*began)) "." } }
             }
-            @for _ in sweep.ledger.damage().take(1) { (note("Part of the journal is damaged; what it recorded is missing here.")) }
+            @if chronicle.is_damaged { (note("Part of the journal is damaged; what it recorded is missing here.")) }
             svg.progress role="img" aria-label=(counts) {
                 @for status in present() {
                     @let before = present().take_while(|&other| other != status).map(|other| counts[other]).sum();

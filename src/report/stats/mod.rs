@@ -17,7 +17,7 @@ pub use occupancy::Occupancy;
 
 use crate::facts::{Outcome, Span};
 use crate::host::clock::unix_now;
-use crate::store::{Counts, Reader, Record, Result, RunId, Status, Sweep, Tally};
+use crate::store::{Counts, Record, Result, RunId, Status, Sweep, Tally};
 
 pub struct Stats {
     pub counts: Counts,
@@ -68,6 +68,7 @@ struct Winners {
     seconds: IndexMap<String, Vec<f32>>,
     /// The current run's steps, as indices into `seconds`.
     layout: Vec<usize>,
+    all_seconds: Vec<f32>,
     cpu_seconds: Vec<f32>,
     memory: Vec<f32>,
     /// Actual over predicted.
@@ -103,6 +104,7 @@ impl Winners {
                 if let Some(&step) = self.layout.get(start.place.step.index()) {
                     self.seconds[step].push(seconds);
                 }
+                self.all_seconds.push(seconds);
                 self.cpu_seconds.push(usage.cpu_seconds as f32);
                 self.memory.push(usage.peak_memory as f32);
                 if let Some(Span { low, median, high }) = start.grounds.predicted
@@ -130,34 +132,37 @@ impl Winners {
 }
 
 impl Stats {
-    pub fn of(sweep: &Sweep) -> Result<Stats> {
+    pub fn of(sweep: Sweep) -> Result<Stats> {
         Stats::watching(sweep, |_, _, _| {})
     }
 
     /// Also shows each record to `watch`, with the tally up to it, which spares its caller a pass over the journal.
-    pub fn watching(sweep: &Sweep, mut watch: impl FnMut(RunId, &Record, &Tally)) -> Result<Stats> {
+    pub fn watching(sweep: Sweep, mut watch: impl FnMut(RunId, &Record, &Tally)) -> Result<Stats> {
+        let (replay, live, counts, space) =
+            (sweep.ledger.replay(), sweep.ledger.live(), sweep.counts(), sweep.space.clone());
+        // Its entries make room for the figures of each attempt.
+        drop(sweep);
         let (mut tally, mut winners, mut occupancy) = (Tally::default(), Winners::default(), Occupancy::default());
-        Reader::new(&sweep.folder).read_ahead(|location, record| {
+        replay.for_each(|run, record| {
             tally.add(record);
             winners.add(record, &tally);
             occupancy.add(record);
-            watch(location.run(), record, &tally);
+            watch(run, record, &tally);
         })?;
-        let now = sweep.ledger.live().map(|_| unix_now());
+        let now = live.map(|_| unix_now());
         now.inspect(|&now| tally.reach(now));
         let (utilisation, resource_utilisation) = occupancy.finish(now);
-        let counts = sweep.counts();
-        let steps = sweep.space.steps().iter().zip(&counts).map(|(step, &counts)| {
+        let steps = space.steps().iter().zip(&counts).map(|(step, &counts)| {
             let seconds = winners.seconds.get_mut(&step.name).map(Vec::as_mut_slice).unwrap_or_default();
             (step.name.clone(), counts, Spread::of(seconds))
         });
         Ok(Stats {
             steps: steps.collect(),
             counts: counts.into_iter().sum(),
-            task_seconds: Spread::of(&mut tally.task_seconds),
+            task_seconds: Spread::of(&mut winners.all_seconds),
             task_cpu_seconds: Spread::of(&mut winners.cpu_seconds),
             task_peak_memory_bytes: Spread::of(&mut winners.memory),
-            throughput: (tally.seconds() > 0.0).then(|| tally.task_seconds.len() as f64 / tally.seconds()),
+            throughput: (tally.seconds() > 0.0).then(|| winners.all_seconds.len() as f64 / tally.seconds()),
             utilisation,
             resource_utilisation,
             prediction: winners.prediction(),

@@ -7,7 +7,7 @@ use std::time::Instant;
 use crate::facts::AttemptId;
 use crate::report::causes::{self, Examples};
 use crate::report::stats::Occupancy;
-use crate::store::{Attempt, Counts, Error, Folder, Opening, Reader, Record, RunId, Standing, Tally, Tenancy};
+use crate::store::{Attempt, Counts, Folder, Opening, Reader, Record, RunId, Standing, Tally, Tenancy};
 
 const MOST_ENDED: usize = 1000;
 const MOST_CAUSES: usize = 200;
@@ -81,7 +81,7 @@ impl<Count: FnMut() -> Result<Vec<(String, Counts)>, String>> Lookout<Count> {
     }
 
     fn state(&mut self) -> Result<Option<State>, String> {
-        let run = self.folder.runs().map_err(|error| error.to_string())?.pop().unwrap_or_default();
+        let run = self.folder.latest_run().map_err(|error| error.to_string())?;
         let tenancy = Tenancy::of(&self.folder, run).map_err(|error| error.to_string())?;
         if !tenancy.is_running() && self.counted == Some(run) {
             return Ok(None);
@@ -138,11 +138,7 @@ impl Follower {
 
     pub fn read_on(&mut self) -> Option<Result<Past, String>> {
         let before = self.reader.end();
-        let read = self.reader.read_on::<Error>(|location, record| {
-            self.run.add(location.run(), record);
-            Ok(())
-        });
-        if let Err(error) = read {
+        if let Err(error) = self.reader.read_on(|location, record| self.run.add(location.run(), record)) {
             // A reader that has failed would give some records twice.
             *self = Follower::new(&self.folder);
             return Some(Err(error.to_string()));

@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 use super::entry::Accepted;
 use super::error::{Error, Result};
 use super::folder::names_in;
-use super::journal::Reader;
 use super::owner::{Claim, Machine, RENEW_EVERY};
 use super::recipe::Change;
 use super::record::{End, Opening, Record};
@@ -117,7 +116,7 @@ impl Cleaning {
         self.at_work.extend(sweep.ledger.sent.keys().chain(sweep.ledger.unpublished().keys()));
         if !left.is_empty() {
             // A power cut may have undone the move of a winner's folder, which the next run makes again.
-            Reader::new(&sweep.folder).read_ahead(|_, record| {
+            sweep.ledger.replay().for_each(|_, record| {
                 if let Record::Ended(start, End { outcome: Outcome::Won, .. }) = record {
                     self.at_work.extend(left.get(&start.attempt));
                 }

@@ -4,9 +4,7 @@ use indexmap::IndexSet;
 
 use super::{Cell, Column, Role, Table, Type, columns, id, position, seconds, text, typing, whole};
 use crate::facts::{Outcome, TaskId};
-use crate::store::relay::in_batches;
-use crate::store::stretch::Stretch;
-use crate::store::{Attempt, Error, Reader, Result, Sweep};
+use crate::store::{Attempt, Error, Reader, Record, Result, Sweep};
 
 const FIXED: [(&str, Type); 11] = [
     ("task_id", Type::Text),
@@ -52,10 +50,12 @@ impl<'a, Wanted: Fn(TaskId) -> bool + Sync> AttemptTable<'a, Wanted> {
             }
         };
         let mut take = |batch: &[Cell]| batch.chunks((self.values.len() + MORE).max(1)).try_for_each(&mut take);
-        let ended = |stretches: &[Stretch], batch: &mut Vec<Cell>| {
-            stretches.iter().try_for_each(|stretch| self.sweep.ended_in(stretch, |attempt| add(attempt, batch)))
+        let ended = |run, record, batch: &mut Vec<Cell>| {
+            if let Record::Ended(start, end) = record {
+                add(self.sweep.ledger.attempt_of(run, start, Some(end)), batch);
+            }
         };
-        in_batches(self.sweep.stretches()?.iter().cloned(), 1, ended, &mut take)?;
+        self.sweep.ledger.replay().in_batches(ended, &mut take)?;
         let (mut reader, mut unended) = (Reader::new(&self.sweep.folder), Vec::new());
         for &(_, location) in self.sweep.ledger.unended().values() {
             add(self.sweep.ledger.attempt_by(&mut reader, location)?, &mut unended);
