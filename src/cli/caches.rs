@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
+use super::loaded::Loaded;
 use super::pools::specs;
-use super::target::Loaded;
 use crate::report::console::say;
 use crate::resource::{self, Unreachable};
 use crate::spec::RemoteSpec;

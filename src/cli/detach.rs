@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
+use super::loaded::Loaded;
 use super::stale::Stale;
-use super::target::Loaded;
 use crate::report::console::say;
 use crate::store::Tenancy;
 use crate::words;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod caches;
+mod choices;
 mod clean;
 mod completions;
 mod describe;
@@ -13,6 +14,7 @@ mod help;
 mod import;
 mod init;
 mod knowledge;
+mod loaded;
 mod logs;
 mod man;
 mod on_finish;

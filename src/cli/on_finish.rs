@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::target::Loaded;
+use super::loaded::Loaded;
 use crate::engine::{Conclusion, Halt, interruptions};
 use crate::report::console::say;
 use crate::store::Status;

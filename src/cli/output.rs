@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::target::Loaded;
+use super::loaded::Loaded;
 use crate::host::files;
 use crate::store::Sweep;
 use crate::words;

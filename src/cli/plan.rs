@@ -5,8 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::choices::{Choices, StepKeys};
+use super::loaded::Loaded;
 use super::pools::pools_to_run;
-use super::target::{Choices, Loaded, StepKeys, Target};
+use super::target::Target;
 use crate::engine::Briefing;
 use crate::facts::{Demand, Share, Task};
 use crate::host::clock::unix_now;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::target::Loaded;
+use super::loaded::Loaded;
 use crate::resource::{self, Pool, Purpose};
 use crate::spec::{PoolSpec, Source, load_resources};
 use crate::words::some_of;

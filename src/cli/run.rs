@@ -4,9 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
+use super::choices::{Choices, StepKeys};
+use super::loaded::Loaded;
 use super::pools::pools_to_run;
 use super::stale::{self, Stale};
-use super::target::{Choices, Loaded, StepKeys, Target};
+use super::target::Target;
 use super::vacancy::wait_until_free;
 use super::{REFUSED, SOME_FAILED, detach, on_finish};
 use crate::engine::{Briefing, Conclusion, Halt, Inheritance, Run, begin};

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 
+use super::choices::Choices;
 use super::pools::pools;
-use super::target::{Choices, Target};
+use super::target::Target;
 use crate::engine::{Tasks, step_plans};
 use crate::facts::{ResourceId, StepId};
 use crate::resource::Pool;

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
+use super::loaded::Loaded;
 use super::pools::pools;
-use super::target::{Loaded, Target};
+use super::target::Target;
 use crate::engine::Briefing;
 use crate::report::{status, summary, watch};
 use crate::store::{Counts, Folder, Selection, Standing, Status, Sweep, Tenancy};

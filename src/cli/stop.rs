@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::loaded::Loaded;
 use super::pools::pools;
-use super::target::{Loaded, Target};
+use super::target::Target;
 use crate::engine::{Briefing, Halt, Inheritance, Run, begin};
 use crate::report::console::{Console, say};
 use crate::report::summary;

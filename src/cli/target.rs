@@ -1,15 +1,14 @@
-//! Finds and loads the sweep that a command is about, from a spec, a sweep folder or a command line.
+//! Finds the sweep that a command is about, from a spec, a sweep folder or a command line.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::choices::{Choices, StepKeys};
+use super::loaded::{Loaded, never_ran};
 use crate::report::console::say;
-use crate::sources::unwatched;
-use crate::space::{Places, Space};
-use crate::spec::{Outside, Overrides, Source, Spec};
-use crate::store::{Folder, Options, Recorded, Seal, Sweep, Text};
+use crate::spec::{Outside, Source};
+use crate::store::{Folder, Options, Recorded};
 use crate::words;
 
 #[derive(clap::Args)]
@@ -20,53 +19,6 @@ pub struct Target {
     /// The sweep folder, if it is not NAME.sweep beside NAME.yaml.
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
-}
-
-/// What `run` and `plan` take beyond the spec.
-#[derive(clap::Args)]
-pub struct Choices {
-    /// Slots on this machine.
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 16))]
-    jobs: Option<u32>,
-    /// Use only these resources.
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    on: Vec<String>,
-    /// Take the resources from this file.
-    #[arg(long, value_name = "FILE")]
-    resources: Option<PathBuf>,
-    /// Only the tasks where this holds, and what they need.
-    #[arg(long, value_name = "EXPR")]
-    only: Option<String>,
-    /// Add or replace a parameter: n=64,128 or seed=1..5.
-    #[arg(short, long = "parameter", value_name = "NAME=FORM")]
-    parameters: Vec<String>,
-    /// Change a policy: replicas=0 or deadline=18:00.
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
-    /// Go on even if the first 20 tasks all fail.
-    #[arg(long)]
-    keep_going: bool,
-}
-
-/// The spec's keys that a sweep without one takes as options.
-#[derive(clap::Args, Default)]
-pub struct StepKeys {
-    /// With a command after `--`: it writes only in {{out}}, so it may be replicated.
-    #[arg(long)]
-    pure: bool,
-    /// With a command after `--`: end an attempt that takes longer, such as 10m.
-    #[arg(long, value_name = "TIME")]
-    timeout: Option<String>,
-    /// With a command after `--`: how often to try a failed task again.
-    #[arg(long, value_name = "N")]
-    retries: Option<String>,
-}
-
-pub struct Loaded {
-    pub folder: Folder,
-    pub recorded: Recorded,
-    pub space: Arc<Space>,
-    pub outside: Outside,
 }
 
 impl Target {
@@ -169,10 +121,6 @@ fn note_edit(recorded: &Recorded) {
     }
 }
 
-fn never_ran(folder: &Folder) -> String {
-    format!("no run is recorded in {}; start one with `sweepstake run SPEC`", words::path(folder.root()))
-}
-
 fn the_only_sweep() -> Result<PathBuf> {
     let entries = std::fs::read_dir(".")?.filter_map(|entry| Some(PathBuf::from(entry.ok()?.file_name())));
     let mut sweeps: Vec<_> = entries.filter(|path| Folder::is_sweep(path)).collect();
@@ -195,95 +143,6 @@ fn folder_for(command: &[String]) -> PathBuf {
     let name = program.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let name: String = name.trim_matches('-').chars().take(40).collect();
     format!("{}.sweep", if name.is_empty() { "command" } else { &name }).into()
-}
-
-impl Choices {
-    pub fn has_filter(&self) -> bool {
-        self.only.is_some()
-    }
-
-    /// What is given replaces what was recorded; parameters and policies are added after it.
-    fn over(&self, mut options: Options) -> Result<Options> {
-        let replace_by_name = |old: &mut Vec<String>, new: &[String]| {
-            old.retain(|old| new.iter().all(|new| new.split('=').next() != old.split('=').next()));
-            old.extend_from_slice(new);
-        };
-        replace_by_name(&mut options.parameters, &self.parameters);
-        replace_by_name(&mut options.policy, &self.set);
-        if let Some(path) = &self.resources {
-            let Source { name, text, .. } = Source::read(path)?;
-            options.resources = Some(Text { name, text });
-        }
-        if !self.on.is_empty() {
-            options.on.clone_from(&self.on);
-        }
-        options.only = self.only.clone().or(options.only);
-        options.jobs = self.jobs.or(options.jobs);
-        options.keep_going |= self.keep_going;
-        Ok(options)
-    }
-}
-
-impl StepKeys {
-    fn given(&self) -> impl Iterator<Item = (&str, &str)> {
-        let values = [self.pure.then_some("true"), self.timeout.as_deref(), self.retries.as_deref()];
-        ["pure", "timeout", "retries"].into_iter().zip(values).filter_map(|(key, value)| Some((key, value?)))
-    }
-
-    fn refuse(&self) -> Result<()> {
-        let Some((key, value)) = self.given().next() else { return Ok(()) };
-        bail!("--{key} goes with a command after `--`; in a spec, write `{key}: {}`", words::printable(value))
-    }
-}
-
-impl Loaded {
-    fn new(folder: Folder, recorded: Recorded, mut outside: Outside) -> Result<Loaded> {
-        let Options { parameters, policy, .. } = recorded.options.clone();
-        let spec = Spec::load(&recorded.source(&recorded.spec), &Overrides { parameters, policy }, &mut outside)?;
-        Ok(Loaded { folder, recorded, space: Arc::new(Space::new(spec)?), outside })
-    }
-
-    /// Each step's first task stands for the rest. Files are pointed out only until the spec has run.
-    fn warn_of_unwatched(&self) {
-        let of_step = |step| {
-            let bound = self.space.bind(self.space.tasks_of(step).next()?);
-            let invocation = bound.invocation(&Places::unknown()).ok()?;
-            Some(unwatched(&self.recorded.folder, &invocation.mentions(), &bound.inputs().ok()?))
-        };
-        let files: indexmap::IndexSet<_> = self.space.step_ids().filter_map(of_step).flatten().collect();
-        for path in files.iter().filter(|_| !self.differs_only_in_how()).map(|path| words::printable(path)) {
-            say(format!("warning: {path} is not watched; if the command reads it, list it under `inputs` in a spec"));
-        }
-    }
-
-    /// As the latest run saw it.
-    pub fn recorded(folder: Folder) -> Result<Loaded> {
-        let recorded = Recorded::read(&folder)?.with_context(|| never_ran(&folder))?;
-        let outside = Recorded::outside(&folder)?.unwrap_or_else(Outside::live);
-        Loaded::new(folder, recorded, outside)
-    }
-
-    /// Whether every task is known to be done, without reading the journal.
-    pub fn is_sealed(&self) -> bool {
-        Seal::holds(&self.folder, &self.space, &self.recorded.folder)
-    }
-
-    /// Whether the latest run had the same spec and parameters, so that readers see the same tasks.
-    pub fn differs_only_in_how(&self) -> bool {
-        let what = |recorded: &Recorded| (recorded.spec.text.clone(), recorded.options.parameters.clone());
-        Recorded::read(&self.folder).ok().flatten().is_some_and(|earlier| what(&earlier) == what(&self.recorded))
-    }
-
-    pub fn open(&self) -> Result<Sweep> {
-        let sweep = Sweep::open(self.folder.clone(), self.space.clone(), &self.recorded.folder)?;
-        sweep.ledger.damage().take(5).for_each(|damage| say(format!("warning: {damage}")));
-        Ok(sweep)
-    }
-
-    /// How to name this sweep in a suggested command.
-    pub fn name(&self) -> String {
-        crate::expr::Script::join([words::path(self.folder.root())])
-    }
 }
 
 #[cfg(test)]
