@@ -93,7 +93,7 @@ fn overview(loaded: &Loaded, selection: &Selection, out: &mut impl Write) -> Res
             let (cores, gpus) = (most(|share| share.cores.into()) as u32, most(|share| share.gpus.into()) as u32);
             let failure =
                 Failure::FitsNowhere { needs, largest: Share { cores, gpus, memory: most(|share| share.memory) } };
-            say(format!("warning: the first task of `{}` cannot run: {}", step.name, failure.words(&[])));
+            say(format!("warning: the first task of `{}` cannot run: {}", step.name, failure.words()));
         }
         let limits = pools.iter().map(|pool| pool.slot.as_ref().map_or(f64::INFINITY, |slot| slot.queue.longest));
         let longest = limits.fold(0.0, f64::max);

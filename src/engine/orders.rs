@@ -238,7 +238,7 @@ impl Engine {
 
     fn give_up(&mut self, task: Task, failure: &Failure) {
         let space = self.tasks.sweep.space.clone();
-        let why = (!matches!(failure, Failure::Attempt(_))).then(|| failure.words(&self.tasks.resource_names()));
+        let why = (!matches!(failure, Failure::Attempt(_))).then(|| failure.words());
         if let Some(why) = why.as_ref().filter(|&why| self.warned.insert(why.clone())) {
             self.warn(format!("{} cannot run: {why}", space.label(task)));
         }

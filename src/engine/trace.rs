@@ -29,7 +29,7 @@ pub fn record(record: &Record, tasks: &Tasks) {
             seconds = end.usage.seconds,
             "ended"
         ),
-        Record::Noted { remark, .. } => debug!(what = remark.words(&tasks.resource_names()), "decided"),
+        Record::Noted { remark, .. } => debug!(what = remark.words(), "decided"),
         Record::Resource { resource, state, .. } => debug!(name = name(resource), state, "resource"),
         _ => {}
     }

@@ -210,7 +210,7 @@ impl fmt::Display for Symptom {
 }
 
 impl Remark {
-    pub fn words(&self, _resource_names: &[String]) -> String {
+    pub fn words(&self) -> String {
         match *self {
             Remark::LeftAlone { attempt, elapsed, chance } => format!(
                 "attempt {attempt} was left alone after {}: a replica was only {:.0}% likely to finish first",

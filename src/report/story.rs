@@ -45,7 +45,7 @@ pub fn stories(sweep: &mut Sweep, tasks: &[Task]) -> Result<Vec<String>> {
             }
             Record::Noted { id, at, remark } => {
                 latest = at;
-                (Some(id), Some(remark.words(&names)))
+                (Some(id), Some(remark.words()))
             }
             Record::Blamed(attempt, fault) => (
                 owners.get(&attempt).copied(),

@@ -18,7 +18,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn words(&self, _resource_names: &[String]) -> String {
+    pub fn words(&self) -> String {
         match self {
             Failure::Attempt(attempt) => format!("attempt {attempt} failed"),
             Failure::TooLong { limit } => format!(

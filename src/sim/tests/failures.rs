@@ -145,7 +145,7 @@ fn a_task_that_fits_nowhere_fails_with_the_figures() {
     let mut trial = hogs(&[10, 2000, 10]);
     trial.points.0[0][2].demand.cores = 9;
     let story = trial.run();
-    let words: Vec<_> = story.failures.iter().map(|failure| failure.words(&[])).collect();
+    let words: Vec<_> = story.failures.iter().map(|failure| failure.words()).collect();
     assert_eq!(story.summary.done, 1);
     assert!(words[0].contains("9 cores") && words[1].contains("1.0 GiB"), "{words:?}");
 }
