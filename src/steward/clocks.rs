@@ -99,9 +99,9 @@ mod tests {
     }
 
     #[test]
-    fn results_are_kept_over_a_weekend_but_not_for_ever() {
+    fn results_are_kept_over_a_holiday_but_not_for_ever() {
         let (lease, day) = (Lease { seconds: 900.0, ..Lease::new(0.0) }, 86400.0);
-        assert!(!lease.is_abandoned(3.0 * day, true) && lease.is_abandoned(4.0 * day, true));
+        assert!(!lease.is_abandoned(30.0 * day, true) && lease.is_abandoned(40.0 * day, true));
         assert!(lease.is_abandoned(60.0, false));
     }
 

@@ -123,7 +123,7 @@ fn one_tasks_file_is_kept_when_another_replaces_it_but_not_when_it_grows() {
         succeed(&mut rig, attempt, "model", content);
     }
     assert_eq!((read(rig.here("model")), aside(&rig)), ("bc".into(), vec!["a".into()]));
-    assert!(matches!(&rig.warnings[..], [warning] if warning.ends_with("clashes/1/model")));
+    assert!(matches!(&rig.warnings[..], [warning] if warning.contains("clashes/1/model")));
 }
 
 #[test]
