@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::closure::Seeds;
 use super::config;
 use super::folder::{Entry, ancestors, is_outside};
-use super::language::Language;
+use super::language::{Language, is_data};
 use super::mentions::Mention;
 use super::shelf::Shelf;
 
@@ -86,7 +86,7 @@ impl<'a> Search<'a> {
             if let Mention::Config(path) = mention
                 && !(file.is_some() && is_other(path))
             {
-                bases().for_each(|base| _ = self.try_path(base, path, Some(Language::Binary)));
+                self.find_path(path, Some(Language::Binary), file, bases());
             }
         }
         for mention in mentions {
@@ -133,15 +133,17 @@ impl<'a> Search<'a> {
         file: Option<&str>,
         bases: impl Iterator<Item = &'b str>,
     ) {
-        // An absolute path is far more often data, and a look at it may be slow. A command's may also be a program.
-        if path.starts_with(['/', '~']) && language.or(Language::of_name(path)).is_none() {
-            let may_be_program = file.is_none() && !path.rsplit('/').next().is_some_and(|name| name.contains('.'));
+        // Outside the folder each look is a system call, and most paths are data. A command may name a program there.
+        if path.starts_with(['/', '~', '.']) && language.or(Language::of_name(path)).is_none() {
+            let is_plain = !path.rsplit('/').next().is_some_and(|name| name.contains('.'));
+            let may_be_program = if path.starts_with('.') { !is_data(path) } else { file.is_none() && is_plain };
             if !may_be_program && is_outside(&self.shelf.folder.join("", path)) {
                 return;
             }
         }
         let exists = bases.filter(|base| self.try_path(base, path, language)).count() > 0;
-        if let Some(file) = file.filter(|_| !exists && Language::of_name(path).is_some()) {
+        let is_code = || Language::of_name(path).is_some() || language == Some(Language::Binary);
+        if let Some(file) = file.filter(|_| !exists && is_code()) {
             // Rust keeps the modules of `a.rs` in `a/`.
             let mut bases = ancestors(file).chain(USUAL_FOLDERS).chain(file.strip_suffix(".rs"));
             bases.any(|base| self.try_path(base, path, language));

@@ -281,6 +281,8 @@ fn configuration_that_a_script_reads_is_a_source() {
         finds("python x.py", &[("x.py", main), ("c.yaml", "")], &["d.yaml"]);
     }
     finds("python x.py", &[("x.py", "settings = load(HERE / 'c' / 'a.json')"), ("c/a.json", "")], &[]);
+    let files = [("src/x.py", "load(ROOT / 'conf' / 'a.yaml')"), ("conf/a.yaml", "")];
+    assert_eq!(from_below("python ../src/x.py", &files), "../conf/a.yaml ../src/x.py");
     finds("sh a.sh", &[("a.sh", "prog --config c.toml"), ("c.toml", "")], &[]);
     finds("Rscript a.R", &[("a.R", "read_yaml('c.yml')\nwrite_yaml(x, 'd.yml')"), ("c.yml", "")], &["d.yml"]);
 }
