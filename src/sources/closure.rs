@@ -28,6 +28,17 @@ pub struct Seeds {
     pub written: Vec<String>,
 }
 
+impl Seeds {
+    pub fn configuration(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().filter(|source| is_configuration(source)).map(|(path, _)| path)
+    }
+}
+
+/// The modules that such a file names are seeds themselves, so it leads nowhere.
+fn is_configuration((path, language): &Source) -> bool {
+    *language == Language::Binary && config::has_extension(path)
+}
+
 /// Where the search for some source files began, so that it can be made again. This is part of the journal's format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -39,7 +50,8 @@ pub struct Origin {
 
 impl From<&Seeds> for Origin {
     fn from(Seeds { files, folders, .. }: &Seeds) -> Origin {
-        let scripts = files.iter().map(|(path, _)| path.clone()).collect();
+        let scripts =
+            files.iter().filter(|(_, language)| *language != Language::Binary).map(|(path, _)| path.clone()).collect();
         Origin { scripts, folders: folders.clone(), passed: Vec::new() }
     }
 }
@@ -53,13 +65,15 @@ pub struct Closure {
 pub struct Finder {
     pub shelf: Shelf,
     closures: FxHashMap<Seeds, Arc<Closure>>,
+    last_named: Option<(Seeds, Arc<Closure>)>,
     /// The files that a word of a command gives when it is imported along a search path.
     named_modules: FxHashMap<(Arc<[String]>, String), Vec<Source>>,
 }
 
 impl Finder {
     pub fn new(folder: Folder) -> Self {
-        Self { shelf: Shelf::new(folder), closures: FxHashMap::default(), named_modules: FxHashMap::default() }
+        let (closures, last_named, named_modules) = Default::default();
+        Self { shelf: Shelf::new(folder), closures, last_named, named_modules }
     }
 
     /// Forgets what may no longer hold. Returns whether any closure may differ now.
@@ -69,6 +83,7 @@ impl Finder {
             self.closures.clear();
         }
         self.named_modules.clear();
+        self.last_named = None;
         moved
     }
 
@@ -114,7 +129,13 @@ impl Finder {
         files
     }
 
+    /// Without the command's own configuration, so that tasks which differ only in that share one search.
     pub fn closure(&mut self, seeds: &Seeds) -> Arc<Closure> {
+        if seeds.configuration().next().is_some() {
+            let mut code = seeds.clone();
+            code.files.retain(|source| !is_configuration(source));
+            return self.closure(&code);
+        }
         if let Some(closure) = self.closures.get(seeds) {
             return closure.clone();
         }
@@ -127,21 +148,23 @@ impl Finder {
 
     /// The files that are mentioned by name. One more model in a package, or option in a folder of configuration, is
     /// how a sweep gets another value, and is nothing to the results of the others.
-    pub fn named(&mut self, origin: &Origin) -> BTreeSet<String> {
+    pub fn named(&mut self, origin: &Origin) -> Arc<Closure> {
         let source = |path: &String| {
-            let otherwise = if config::has_extension(path) { Language::Binary } else { Language::Shell };
             let language = Language::of_name(path).or_else(|| self.shelf.language_by_content(path));
-            (path.clone(), language.unwrap_or(otherwise))
+            (path.clone(), language.unwrap_or(Language::Shell))
         };
         let seeds = Seeds {
             files: origin.scripts.iter().map(source).collect(),
             folders: origin.folders.clone(),
             written: Vec::new(),
         };
+        if let Some((_, closure)) = self.last_named.as_ref().filter(|(last, _)| *last == seeds) {
+            return closure.clone();
+        }
         self.shelf.takes_wholesale = false;
-        let closure = self.discover(seeds);
+        let closure = Arc::new(self.discover(seeds.clone()));
         self.shelf.takes_wholesale = true;
-        closure.files
+        self.last_named.insert((seeds, closure)).1.clone()
     }
 
     /// The names of the programs that the command's own scripts and makefile may build. Such a program is a result;
@@ -161,7 +184,7 @@ impl Finder {
 
     fn discover(&mut self, seeds: Seeds) -> Closure {
         let built = self.built_by(&seeds);
-        let (given, mut written) = (seeds.files.clone(), seeds.written.clone());
+        let mut written = seeds.written.clone();
         self.shelf.folder.relies_on_answers = true;
         let (mut search, mut computes) = (Search::new(&mut self.shelf, seeds), false);
         // A folder that one file puts on the search path serves the files that were read before it too.
@@ -184,7 +207,6 @@ impl Finder {
                 _ => None,
             }));
         }
-        written.retain(|path| given.iter().all(|(named, _)| named != path));
         found.files.retain(|(path, language)| {
             *language != Language::Binary || !built.contains(file_name(path)) && !written.contains(path)
         });

@@ -87,7 +87,7 @@ impl Tracker {
             return Ok(set.clone());
         }
         let mut files = Vec::new();
-        for path in self.finder.closure(&seeds).files.iter() {
+        for path in self.finder.closure(&seeds).files.iter().chain(seeds.configuration()) {
             let hash = match self.watched.get(path) {
                 Some(hash) => *hash,
                 None => match self.stamps.hash(self.finder.shelf.folder.root(), path) {
@@ -115,8 +115,8 @@ impl Tracker {
 
     /// The files that these sources mention, and that were not there when they were recorded.
     pub fn arrivals(&mut self, recorded: &FileSet, origin: &Origin) -> Vec<String> {
-        let named = self.finder.named(origin).into_iter();
-        named.filter(|path| !recorded.holds(path) && !origin.passed.contains(path)).collect()
+        let named = self.finder.named(origin);
+        named.files.iter().filter(|path| !recorded.holds(path) && !origin.passed.contains(path)).cloned().collect()
     }
 
     /// The files that have changed, or else those that have arrived.
