@@ -6,6 +6,9 @@ use super::shell::without_comment;
 
 /// What stands near the name of a file that is written.
 const WRITTEN: [&str; 8] = ["out", "save", "dump", "write", "log", "result", "report", "metric"];
+const LOOKALIKES: [&str; 5] = ["dropout", "layout", "timeout", "rollout", "topolog"];
+/// Such a file decides no result, and must not go to a host unasked.
+const SECRET: [&str; 8] = ["secret", "credential", "cred", "password", "token", "key", "apikey", "auth"];
 
 /// Of a kind that may name modules.
 pub fn is_file(path: &str) -> bool {
@@ -27,16 +30,21 @@ pub fn is_read(context: &str, path: &str) -> bool {
     let signs = ["conf", "cfg", "param", "setting"];
     has_extension(path)
         && (!path.ends_with(".json") || says(context, &signs) || says(path, &signs))
-        && !says(context, &WRITTEN)
+        && !context.split(|c: char| !c.is_alphabetic()).any(|word| says(word, &WRITTEN) && !says(word, &LOOKALIKES))
 }
 
 pub fn has_extension(path: &str) -> bool {
     is_file(path) || matches!(path.rsplit_once('.'), Some((_, "ini" | "cfg" | "conf" | "nml")))
 }
 
-/// As `results.yaml` is, and `layout.yaml` is not.
-pub fn is_named_as_written(path: &str) -> bool {
-    path.split(|c: char| !c.is_alphabetic()).any(|word| WRITTEN.iter().any(|sign| word.starts_with(sign)))
+/// Whether a file's name says that it is written or holds secrets, as `results.yaml` does and `logreg.yaml` does not.
+pub fn is_named_as_other(path: &str) -> bool {
+    let is_ending = |rest: &str| ["", "s", "d", "ed", "put", "puts", "file", "ging"].contains(&rest);
+    let is_sign = |word: &str| {
+        let word = word.to_ascii_lowercase();
+        WRITTEN.iter().chain(&SECRET).any(|sign| word.strip_prefix(sign).is_some_and(is_ending))
+    };
+    path.split(|c: char| !c.is_alphabetic()).any(is_sign)
 }
 
 /// Whether this setting's value is a dotted name that the program imports.

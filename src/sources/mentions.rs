@@ -31,7 +31,11 @@ pub fn of(text: &str, language: Language) -> Vec<Mention> {
     let mut mentions = Vec::new();
     let mut note = |mention| mentions.push(mention);
     match language {
-        Language::Shell => shell::scan(text, &mut note),
+        Language::Shell => {
+            shell::scan(text, &mut note);
+            let written = shell::written_through_variables(text, &mentions);
+            mentions.extend(written);
+        }
         Language::Python => python::scan(text, &mut note),
         Language::Notebook => python::scan(&notebook_code(text), &mut note),
         Language::Other(syntax) => scan(text, syntax, &mut note),

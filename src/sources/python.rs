@@ -16,6 +16,11 @@ impl<'a> Statement<'a> {
     /// The strings and variables that may name a file which it writes, other than in a folder for results.
     fn written_in_place(&'a self) -> Vec<&'a str> {
         let Statement { code, strings } = self;
+        if config::says(code, &["os.replace(", "os.rename(", "shutil.copy", "shutil.move("]) {
+            // A string leaves only a space in the code.
+            let to = code.split_once(',').map(|(_, to)| to.trim_end().trim_end_matches(')').trim());
+            return Vec::from_iter(if to == Some("") { strings.last().copied() } else { to });
+        }
         let has_mode = strings.iter().any(|mode| ["w", "wb", "wt", "w+", "a", "r+", "x"].contains(mode));
         let writes = has_mode && code.contains("open(") || config::says(code, &[".write_", "save(", "dump("]);
         // The name after `as` says nothing of the path.
@@ -24,17 +29,23 @@ impl<'a> Statement<'a> {
         if !writes || is_joined && config::says(code, &["dir", "argv", "args", "out"]) {
             return Vec::new();
         }
-        tokens(code).flat_map(|token| token.split(['.', '/'])).chain(strings.iter().copied()).collect()
+        // What stands in a dictionary is written, not written to.
+        let (before, after) = (code.split('{').next().unwrap_or(code), code.rsplit('}').next().unwrap_or(code));
+        let names = tokens(before).chain(tokens(after)).flat_map(|token| token.split(['.', '/']));
+        let opened = code.split_once("open(").and_then(|(_, rest)| rest.split(',').next());
+        names.chain(opened).chain(strings.iter().copied()).collect()
     }
 
     fn note_configuration(&self, rewritten: &[&str], note: &mut dyn FnMut(Mention)) {
         let Statement { code, strings } = self;
         // `PATH = "a.yaml"` may be written later, while `settings = load("a.yaml")` is no path any more.
         let target = code.split_once('=').filter(|_| !config::says(code, &["load", "read", "parse"]));
-        let is_rewritten = target.is_some_and(|(name, _)| rewritten.contains(&name.trim()));
+        let is_rewritten =
+            target.is_some_and(|(name, _)| rewritten.contains(&name.split(':').next().unwrap_or(name).trim()));
         for (at, path) in strings.iter().enumerate().filter(|(_, path)| config::has_extension(path)) {
             let option = strings[..at].iter().rfind(|string| string.starts_with("--")).unwrap_or(&"");
-            if is_rewritten || rewritten.contains(path) {
+            let argument = format!("args.{}", option.trim_start_matches('-').replace('-', "_"));
+            if is_rewritten || rewritten.contains(path) || rewritten.contains(&argument.as_str()) {
                 note(Mention::Output((*path).into()));
             } else if config::is_read(&format!("{code} {option}"), path) {
                 note(Mention::Config((*path).into()));

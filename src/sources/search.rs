@@ -80,9 +80,8 @@ impl<'a> Search<'a> {
         // These come last, since the first file is taken for the script that was started.
         for mention in mentions {
             // A script that reads the spec, or copies it, must not make results stale whenever a value is added.
-            let is_other = |path| {
-                config::is_named_as_written(path) || self.shelf.folder.is_spec(&self.shelf.folder.join("", path))
-            };
+            let is_other =
+                |path| config::is_named_as_other(path) || self.shelf.folder.is_spec(&self.shelf.folder.join("", path));
             if let Mention::Config(path) = mention
                 && !(file.is_some() && is_other(path))
             {
@@ -154,6 +153,12 @@ impl<'a> Search<'a> {
     fn try_path(&mut self, base: &str, path: &str, language: Option<Language>) -> bool {
         let path = self.shelf.folder.join(base, path);
         match self.shelf.folder.entry(&path) {
+            // Such as `~/.bashrc`, which belongs to the account and not to the work.
+            Some(Entry::File)
+                if is_outside(&path) && path.rsplit('/').next().is_some_and(|name| name.starts_with('.')) =>
+            {
+                return true;
+            }
             Some(Entry::File) => {
                 let language = Language::of_name(&path).or(language).or_else(|| self.shelf.language_by_content(&path));
                 self.files.extend(language.map(|language| (path.into_owned(), language)));

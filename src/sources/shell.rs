@@ -23,6 +23,19 @@ pub fn scan(text: &str, note: &mut dyn FnMut(Mention)) {
     }
 }
 
+/// The configuration in `FILE=a.cfg`, where the text's mentions have `> $FILE`.
+pub fn written_through_variables(text: &str, mentions: &[Mention]) -> Vec<Mention> {
+    let written = |line: &str| {
+        let (name, value) = without_comment(line).split_once('=')?;
+        let (name, path) = (name.split_whitespace().last()?, without_variables(value.trim().trim_matches(['"', '\''])));
+        let is_written = |word| mentions.contains(&Mention::Output(word));
+        (config::has_extension(path)
+            && [format_compact!("${name}"), format_compact!("${{{name}}}")].into_iter().any(is_written))
+        .then(|| Mention::Output(path.into()))
+    };
+    text.lines().filter_map(written).collect()
+}
+
 pub fn without_comment(line: &str) -> &str {
     if !line.contains('#') {
         return line;

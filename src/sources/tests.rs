@@ -277,12 +277,20 @@ fn configuration_that_a_script_reads_is_a_source() {
         "parser.add_argument('--base', default='c.yaml')",
         "PATH = HERE / 'c.yaml'\nwith open(os.path.join(args.to, 'c.yaml'), 'w') as f: f.write(PATH.read_text())",
         "os.system('prog --with c.yaml')",
+        "def train(base='c.yaml', dropout=0.1): 0",
+        "shutil.copy('c.yaml', there)\nshutil.copy('c.yaml', join(there, 'c.yaml'))",
+        "BASE = 'c.yaml'\njson.dump({'base': BASE}, f)",
     ] {
         finds("python x.py", &[("x.py", main), ("c.yaml", "")], &["d.yaml"]);
     }
     finds("python x.py", &[("x.py", "settings = load(HERE / 'c' / 'a.json')"), ("c/a.json", "")], &[]);
     let files = [("src/x.py", "load(ROOT / 'conf' / 'a.yaml')"), ("conf/a.yaml", "")];
     assert_eq!(from_below("python ../src/x.py", &files), "../conf/a.yaml ../src/x.py");
+    finds(
+        "python x.py",
+        &[("x.py", "load('logreg.yaml', 'tokenizer.yaml')"), ("logreg.yaml", ""), ("tokenizer.yaml", "")],
+        &[],
+    );
     finds("sh a.sh", &[("a.sh", "prog --config c.toml"), ("c.toml", "")], &[]);
     finds("Rscript a.R", &[("a.R", "read_yaml('c.yml')\nwrite_yaml(x, 'd.yml')"), ("c.yml", "")], &["d.yml"]);
 }
@@ -294,6 +302,11 @@ fn configuration_that_a_task_writes_is_no_source() {
         "STATE = 'c.yaml'\nold = load(STATE)\nwith open(STATE, 'w') as out: put(out)",
         "path = Path('c.yaml')\npath.write_text(text)",
         "OmegaConf.save(cfg, 'c.yaml')",
+        "STATE: str = 'c.yaml'\nopen(STATE, 'a')",
+        "self.state = 'c.yaml'\nopen(self.state, 'a')",
+        "parser.add_argument('--best-to', default='c.yaml')\nopen(args.best_to, 'w')",
+        "os.replace(draft, 'c.yaml')",
+        "USED = 'c.yaml'\nshutil.copy('draft', USED)",
         "parser.add_argument('--output', default='c.yaml')",
         "keep('results.yaml', 'data.json')\nprint('see c.yaml')",
     ] {
@@ -302,9 +315,18 @@ fn configuration_that_a_task_writes_is_no_source() {
     let reader = ("x.py", "load('c.yaml')");
     finds("sed s/a/b/ t > c.yaml; python x.py", &[reader], &["c.yaml"]);
     finds("sh a.sh", &[("a.sh", "sed -i s/a/b/ c.yaml\npython x.py"), reader], &["c.yaml"]);
+    finds("sh a.sh", &[("a.sh", "C=\"c.yaml\"\necho $1 > \"${C}\"\npython x.py"), reader], &["c.yaml"]);
     let (root, _) = project(&[("x.py", "load('s.yaml')"), ("s.yaml", "")]);
     let mut tracker = Tracker::new(root.path(), &root.path().join("s.sweep"), Stamps::default());
     assert_eq!(paths(&tracker.sources("python x.py").unwrap()), ["x.py"]);
+}
+
+#[test]
+fn secrets_that_a_script_names_and_hidden_files_outside_the_folder_are_no_sources() {
+    let main = "load('secrets.yaml')\nload('../api_keys.ini')\nload('../.db.yaml')";
+    let mut files = vec![("p/x.py", main)];
+    files.extend(["p/secrets.yaml", "api_keys.ini", ".db.yaml", ".bashrc"].map(|path| (path, "")));
+    assert_eq!(from_below("source ROOT/.bashrc; python x.py", &files), "x.py");
 }
 
 #[test]
