@@ -52,14 +52,12 @@ use self::ending::Opening;
 use self::fitting::Tuition;
 pub use self::fitting::{FitJob, Fitted};
 use self::graph::{Graph, State};
-use self::learner::Learner;
 pub use self::messages::*;
 pub use self::notice::*;
 use self::pilots::Rounds;
 pub use self::setup::*;
 use self::state::*;
 pub use self::views::*;
-use self::widths::Widths;
 use self::window::Window;
 use crate::facts::*;
 use crate::spec::{Policy, TaskOrder};
@@ -138,40 +136,11 @@ impl Scheduler {
         let Setup { steps, links, resources, policy, keep_going, first_attempt, seed } = setup;
         let spread = (policy.order == TaskOrder::Learned).then_some(seed);
         let graph = Graph::new(steps.iter().map(|step| step.tasks), links, spread);
-        let step = |plan: StepPlan| Step {
-            pure: plan.pure,
-            retries: plan.retries,
-            restricted: plan.restricted,
-            standings: health::remembered_standings(&plan.past, resources.len()),
-            widths: Widths::new(
-                &plan.widths,
-                plan.past.iter().filter(|run| run.outcome == Outcome::Won).map(|run| run.cores),
-            ),
-            saving: plan.saving,
-            next_hunch: 0.0,
-            saves: 0,
-            failed_saves: 0,
-            learner: Learner::new(plan.columns, plan.widths.len() > 1, policy.descriptions, plan.past),
-            causes: Default::default(),
-            ranking: BTreeSet::new(),
-            speed: 0.0,
-            waiting: 0,
-            waiting_seconds: 0.0,
-            waiting_load: 0.0,
-            usual_seconds: UNKNOWN_SECONDS,
-            usual_load: UNKNOWN_SECONDS,
-            downstream: 0.0,
-            outlook: None,
-            on_time: false,
-            warned: false,
-            stragglers: 0,
-            missed_seconds: 0.0,
-        };
         let mut scheduler = Scheduler {
             now: 0.0,
             orders: Vec::new(),
             graph,
-            steps: steps.into_iter().map(step).collect(),
+            steps: steps.into_iter().map(|plan| Step::new(plan, resources.len(), policy.descriptions)).collect(),
             memories: Vec::new(),
             cores: 0,
             any_remote: false,

@@ -1,5 +1,6 @@
 //! The scheduler's other driver: described resources and faults, in virtual time.
 
+mod agent;
 mod batch;
 pub mod durations;
 mod hosts;

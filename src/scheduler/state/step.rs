@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::UNKNOWN_SECONDS;
 use crate::behaviour::pace::{PAR, Pace, slowness_of};
 use crate::facts::*;
-use crate::scheduler::Saving;
 use crate::scheduler::forecast::Outlook;
-use crate::scheduler::health::{Causes, Health};
+use crate::scheduler::health::{Causes, Health, remembered_standings};
 use crate::scheduler::learner::Learner;
 use crate::scheduler::widths::Widths;
+use crate::scheduler::{Saving, StepPlan};
+use crate::spec::Descriptions;
 
 pub struct Step {
     pub pure: bool,
@@ -44,6 +46,38 @@ pub struct Step {
     pub warned: bool,
     pub stragglers: u32,
     pub missed_seconds: f64,
+}
+
+impl Step {
+    pub fn new(plan: StepPlan, resources: usize, descriptions: Descriptions) -> Step {
+        let wins = plan.past.iter().filter(|run| run.outcome == Outcome::Won);
+        Step {
+            pure: plan.pure,
+            retries: plan.retries,
+            restricted: plan.restricted,
+            standings: remembered_standings(&plan.past, resources),
+            widths: Widths::new(&plan.widths, wins.map(|run| run.cores)),
+            saving: plan.saving,
+            next_hunch: 0.0,
+            saves: 0,
+            failed_saves: 0,
+            learner: Learner::new(plan.columns, plan.widths.len() > 1, descriptions, plan.past),
+            causes: Causes::default(),
+            ranking: BTreeSet::new(),
+            speed: 0.0,
+            waiting: 0,
+            waiting_seconds: 0.0,
+            waiting_load: 0.0,
+            usual_seconds: UNKNOWN_SECONDS,
+            usual_load: UNKNOWN_SECONDS,
+            downstream: 0.0,
+            outlook: None,
+            on_time: false,
+            warned: false,
+            stragglers: 0,
+            missed_seconds: 0.0,
+        }
+    }
 }
 
 /// How one resource does at one step.
