@@ -160,6 +160,25 @@ fn only_a_mutating_description_follows_a_change_and_only_where_it_happened() {
 }
 
 #[test]
+fn a_corner_that_was_always_different_is_no_change() {
+    let mut description = Description::new(["n", "kind", "mode"].map(String::from).into(), Strategy::Mutating);
+    let features = |n: f64, kind, mode| vec![Feature::Number(n), Feature::of(kind), Feature::of(mode)];
+    let mut random = Rng::with_seed(1);
+    for key in 0..128 {
+        // The corner is seen three times as if by accident, and then in a run of its own.
+        let is_corner = matches!(key, 100 | 106 | 112 | 120..);
+        let (kind, mode) = if is_corner { ("a", "x") } else { [("a", "y"), ("b", "x"), ("b", "y")][random.usize(..3)] };
+        let n = f64::from(random.u8(1..17));
+        let seconds = n * if is_corner { 0.3 } else { 1.0 } * (1.0 + 0.004 * random.f64());
+        description.learn(&[Run { key, features: features(n, kind, mode), seconds, finished: true, ..Run::default() }]);
+    }
+    for (kind, mode, seconds) in [("a", "x", 2.4), ("a", "y", 8.0), ("b", "x", 8.0)] {
+        let predicted = description.time(&features(8.0, kind, mode)).unwrap().median();
+        assert!((predicted / seconds).ln().abs() < 0.1, "{predicted} for {seconds} at {kind} {mode}");
+    }
+}
+
+#[test]
 fn two_ways_of_running_are_split_and_a_running_attempt_is_matched_to_one() {
     let mut study = Study::new(Strategy::Mutating);
     // At random, a run finds its data cached, or else waits for the disk and takes twice as long.

@@ -64,6 +64,12 @@ impl Surface {
         let cost =
             |found: &Suspicion| if found.change.of_memories { -(found.touched as i64) } else { found.touched as i64 };
         let chosen = suspicions.into_iter().filter(|suspicion| suspicion.evidence > best - 1.0).min_by_key(cost)?;
+        // Errors that outlast a new fit are a change after all.
+        self.has_rethought = !self.has_rethought && !chosen.change.of_memories && self.has_precedents(&chosen);
+        if self.has_rethought {
+            self.think_again();
+            return None;
+        }
         self.apply(&chosen);
         (chosen.touched > 0).then_some(chosen.change)
     }
@@ -88,13 +94,7 @@ impl Surface {
             let errors = streak.iter().map(|(_, (error, _))| *error);
             let shift = median(errors.clone())?;
             let scatter = scatter(errors, shift).max(0.05 * shift.abs());
-            let support = |&(_, (error, deviation)): &(usize, (f64, f64))| {
-                let odds = |distance, deviation: f64| {
-                    forgiving_density(distance, deviation)
-                        + stray_density(distance, deviation.powi(2), self.design.stalls)
-                };
-                (odds(error - shift, deviation.hypot(scatter)) / odds(error, deviation)).ln().min(MOST_FROM_ONE)
-            };
+            let support = |&(_, error): &(usize, (f64, f64))| self.support(shift, scatter, error);
             let evidence = streak.iter().map(support).sum::<f64>() - needed;
             if shift.hypot(scatter) > SLIGHT && evidence > found.map_or(0.0, |(best, _)| best) {
                 found = Some((evidence, streak[length - 1].0));
@@ -103,6 +103,21 @@ impl Surface {
         }
         let (evidence, since) = found?;
         Some(Suspicion { change, evidence, since, touched: inside.partition_point(|&(index, _)| index < since) })
+    }
+
+    /// What an error, with the deviation expected of it, says for a change.
+    fn support(&self, shift: f64, scatter: f64, (error, deviation): (f64, f64)) -> f64 {
+        let odds = |distance, deviation: f64| {
+            forgiving_density(distance, deviation) + stray_density(distance, deviation.powi(2), self.design.stalls)
+        };
+        (odds(error - shift, deviation.hypot(scatter)) / odds(error, deviation)).ln().min(MOST_FROM_ONE)
+    }
+
+    /// Whether the earlier runs show such errors too. Then nothing has changed, and the regression is at fault.
+    fn has_precedents(&self, Suspicion { change, since, .. }: &Suspicion) -> bool {
+        let earlier = self.errors_left_out(|index| index < *since && change.covers(&self.entries[index]));
+        let is_alike = |&&error: &&(f64, f64)| self.support(change.shift, change.scatter, error) > MOST_FROM_ONE / 2.0;
+        earlier.iter().filter(is_alike).count() >= 2.max(earlier.len() / 16)
     }
 
     /// Earlier observations still tell of the surface's shape, so they are shifted and doubted rather than dropped.

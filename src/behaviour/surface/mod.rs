@@ -75,6 +75,8 @@ pub struct Surface {
     schedule: Schedule,
     /// Whether this sweep has contradicted the remembered observations.
     overruled: bool,
+    /// Whether the last suspicion of a change was answered with a new fit.
+    has_rethought: bool,
 }
 
 impl Entry {
@@ -103,6 +105,7 @@ impl Surface {
             centre: 0.0,
             schedule: Schedule::default(),
             overruled: false,
+            has_rethought: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Surface;
 use super::axis::Axis;
-use super::kernel::Gram;
+use super::kernel::{Gram, Kernel};
 use super::precision::Precision;
 use crate::behaviour::Feature;
 use crate::behaviour::stats::median;
@@ -56,6 +56,14 @@ impl Surface {
         self.schedule.measured = self.schedule.measured_when_tuned + since + STREAK;
         self.lay_out();
         self.invert();
+    }
+
+    /// A kernel that takes a whole group of runs for accidents never hears of them, so it is fitted anew.
+    pub(super) fn think_again(&mut self) {
+        self.kernel = Kernel::new(self.axes.len());
+        self.entries.iter_mut().for_each(|entry| entry.foreseen = None);
+        self.tune();
+        self.tune();
     }
 
     /// Climbs the posterior by resilient propagation, which needs only the gradient's signs and so is not upset when
