@@ -32,6 +32,7 @@ impl Scheduler {
             (0, _) if self.steps[task.step.index()].retries == Retries::Never => 0.0,
             (0, true) => ORIGINAL_YIELDS,
             (0, false) => ORIGINAL_LOST,
+            (_, true) if self.steps[task.step.index()].learner.has_seen_stragglers() => REPLICA_YIELDS / 2.0,
             (_, true) => REPLICA_YIELDS,
             (_, false) => REPLICA_LOST,
         };
@@ -48,7 +49,7 @@ impl Scheduler {
         history.stopped.extend((last == 0 || !young).then_some((resource, moment, elapsed)));
         history.sacrificed |= last == 0 && history.stopped.len() <= 3;
         if last > 0 {
-            history.calm_until = now + elapsed.max(usual / 4.0);
+            history.calm_until = now + elapsed.max(usual) / 4.0;
         }
         self.orders.push(Order::Note(task, Remark::GivenUp { attempt: id, rival: live[first].id, chance }));
         true

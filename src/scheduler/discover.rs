@@ -12,6 +12,10 @@ use crate::spec::TaskOrder;
 
 /// The window grows past its usual size, up to this, while a resource finds nothing in it that it can run.
 const WIDEST_WINDOW: usize = 32_768;
+/// A long task is started in time only if it enters the window well before the end. So the window holds this many tasks
+/// for each core, once they take more than this many seconds, which pays for predicting them again and again.
+const DEEP_WINDOW: usize = 32;
+const WORTH_RANKING: f64 = 1.0;
 /// How many tasks that are not ready one poll may pass over.
 const PATIENCE: u32 = 200_000;
 /// The quantiles of its pace by which a resource is ranked, and by which a slow one is given work.
@@ -46,8 +50,12 @@ impl Scheduler {
         wanting && self.step_ids().any(|step| self.room_for(step) > 0 && self.graph.may_have_ready(step))
     }
 
+    /// How many of a step's tasks one poll may take in.
     fn room_for(&self, step: StepId) -> usize {
-        let (usual, waiting) = ((2 * self.cores).clamp(512, WIDEST_WINDOW), self.steps[step.index()].waiting);
+        let Step { learner, waiting, .. } = &self.steps[step.index()];
+        let least = (2 * self.cores).clamp(512, WIDEST_WINDOW);
+        let deep = if learner.summary.mean > WORTH_RANKING { DEEP_WINDOW * self.cores } else { 0 };
+        let (usual, waiting) = (deep.clamp(least, WIDEST_WINDOW), *waiting);
         if self.oversized.len() >= usual {
             return 0;
         }
@@ -57,14 +65,15 @@ impl Scheduler {
             standing.health.is_open() && !self.window.lanes().any(|(reach, _)| reach.covers(resource, capacity))
         };
         if waiting >= usual && self.idle.first().is_some_and(unserved) {
-            return WIDEST_WINDOW.saturating_sub(waiting).min(usual);
+            return WIDEST_WINDOW.saturating_sub(waiting).min(least);
         }
-        usual.saturating_sub(waiting)
+        usual.saturating_sub(waiting).min(least)
     }
 
     /// While the end is far off, or tasks are brief, their order is of no account and only a sample is predicted.
     fn prediction_interval(&self, step: StepId) -> u64 {
-        let learner = &self.steps[step.index()].learner;
+        let Step { learner, waiting_load, speed, .. } = &self.steps[step.index()];
+        let beyond_the_window = || self.backlog() - waiting_load / speed.max(1e-9);
         let tight = |resource: &Resource| {
             learner.largest_peak().saturating_mul(2 * u64::from(resource.capacity.cores)) > resource.capacity.memory
         };
@@ -76,7 +85,7 @@ impl Scheduler {
                 1
             }
             Some(_) if learner.is_brief() => 61,
-            Some(longest) if self.backlog() > 4.0 * longest => 11,
+            Some(longest) if beyond_the_window() > 4.0 * longest => 11,
             _ => 1,
         }
     }

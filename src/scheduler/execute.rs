@@ -233,6 +233,7 @@ impl Scheduler {
         self.urgent.set(task, &mut job.urgent, None);
         self.hopeful.set(task, &mut job.hopeful, None);
         self.unwatched.remove(&task);
+        self.steps[task.step.index()].learner.overdue.remove(&task.index);
         self.hedged.remove(&task);
     }
 

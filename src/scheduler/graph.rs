@@ -131,8 +131,8 @@ impl Graph {
     }
 
     pub fn counts(&self, step: StepId) -> Counts {
-        let [resting, ready, running, done, failed, skipped, excluded] = self.steps[step.index()].counts;
-        Counts { pending: resting + ready, running, done, failed, skipped, excluded }
+        let [resting, ready, running, done, failed, skipped, _excluded] = self.steps[step.index()].counts;
+        Counts { pending: resting + ready, running, done, failed, skipped }
     }
 
     /// Marks a task done. With `release`, the tasks that waited only for it become ready.

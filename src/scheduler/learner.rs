@@ -1,6 +1,6 @@
 //! What has been learned of one step: its description, the runs that may yet be revised, and running figures.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::Recollection;
@@ -42,7 +42,7 @@ pub struct Learner {
     pub signs: Signs,
     pub records: VecDeque<Record>,
     /// Lower bounds from running attempts, by task.
-    pub bounds: std::collections::BTreeMap<u64, Run>,
+    pub bounds: BTreeMap<u64, Run>,
     /// Finished runs: all, those that the description knows, and those that it knew when the window was last ranked.
     pub finished: u64,
     pub fitted: u64,
@@ -58,6 +58,8 @@ pub struct Learner {
     stragglers: u32,
     stalls: u32,
     pub surprises: u32,
+    /// The running tasks that are well past what was first predicted.
+    pub overdue: BTreeSet<u32>,
 }
 
 fn strategy(descriptions: Descriptions) -> Strategy {
@@ -97,6 +99,7 @@ impl Learner {
             stragglers: 0,
             stalls: 0,
             surprises: 0,
+            overdue: BTreeSet::new(),
         };
         learner.recall(past);
         learner
@@ -193,8 +196,8 @@ impl Learner {
         };
         Risks {
             stall: rate(self.stalls, USUAL_RISK, self.summary.count),
-
-            surprise: rate(self.surprises, USUAL_RISK, self.finished).max(0.015),
+            // Long points are the last to finish, so those that are still running count, and for more.
+            surprise: rate(self.surprises + 2 * self.overdue.len() as u32, USUAL_RISK, self.finished).max(0.015),
         }
     }
 

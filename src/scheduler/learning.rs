@@ -6,7 +6,7 @@ use super::monitor::Live;
 use super::odds::Odds;
 use super::state::*;
 use crate::behaviour::Run;
-use crate::behaviour::pace::{Levels, Moment, slowness_of};
+use crate::behaviour::pace::{JITTER, Levels, Moment, slowness_of};
 use crate::facts::*;
 
 impl Scheduler {
@@ -55,6 +55,9 @@ impl Scheduler {
         let worked =
             job.journey.as_ref().map_or(f64::INFINITY, |_| self.worked(&self.attempts[&attempt.id], attempt.elapsed));
         let seconds = (attempt.elapsed / slowness).min(odds.work(0.3)).min(worked);
+        if job.first_guess.is_some_and(|first| attempt.elapsed / slowness > 1.5 * first + 4.0 * JITTER) {
+            self.steps[task.step.index()].learner.overdue.insert(task.index);
+        }
         let told = job.bound;
         if job.work.as_ref().is_none_or(|work| seconds > work.high() || told > 0.0) && (seconds / told).ln().abs() > 0.3
         {
@@ -65,7 +68,6 @@ impl Scheduler {
                 ..Run::default()
             };
             self.steps[task.step.index()].learner.bounds.insert(run.key, run);
-
             self.job(task).bound = seconds;
         }
     }

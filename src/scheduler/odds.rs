@@ -145,6 +145,13 @@ impl Odds {
         (low * high).sqrt()
     }
 
+    /// The seconds that a replica, which would take `seconds` and has this chance, is expected to run before it is beaten.
+    pub fn wasted(&self, seconds: f64, chance: f32) -> f64 {
+        const MOMENTS: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
+        let running_in_vain = MOMENTS.map(|share| (self.all_outlast(|_| share * seconds) - chance).max(0.0));
+        f64::from(running_in_vain.iter().sum::<f32>()) / MOMENTS.len() as f64 * seconds
+    }
+
     /// The chance of each running attempt, oldest first, to end before the others. Where none would, the oldest does.
     pub fn wins(&self) -> Vec<f32> {
         let mut chances = vec![0.0; self.runners.len()];

@@ -13,6 +13,9 @@ const SIGHT: usize = 6;
 /// How likely an attempt must be futile for its replica to displace waiting work, long before the end and near it.
 const SURE_EARLY: f64 = 0.6;
 const SURE_LATE: f64 = 0.3;
+/// The same for an overdue attempt whose replica would outlast all other work: waiting then holds up every slot, while
+/// a needless replica holds one, and only until the original ends.
+const SURE_CRITICAL: f64 = 0.12;
 /// How likely an attempt must be to hold up the end for its replica to take an idle slot: at first, once replicas have
 /// been winning, when there is no sound prediction, and where the replica would share its resource.
 const GAMBLE: f64 = 0.35;
@@ -85,7 +88,11 @@ impl Scheduler {
         self.file(task, &live, case);
 
         let youngest = live[live.len() - 1].elapsed;
-        let haste = if self.backlog() > 10.0 * odds.work(0.9) { 0.3 } else { 0.1 };
+        let haste = match self.backlog() {
+            backlog if backlog > 10.0 * odds.work(0.9) => 0.3,
+            backlog if backlog > odds.work(0.5) => 0.1,
+            _ => 0.04,
+        };
         let pause = (haste * youngest.max(odds.work(0.1).min(remaining))).max(SHORTEST_PAUSE);
         self.review_at(task, self.now + pause);
     }
@@ -200,7 +207,12 @@ impl Scheduler {
         let futile = odds.all_outlast(|work| fresh(work).max((work * own).min(end)));
         // The less time is left for a second start, the less sure one must be.
         let pressure = if self.is_pressed() { 1.0 } else { (odds.work(0.7) * slowness * 2.0 / end.max(1e-9)).min(1.0) };
-        let needed = SURE_EARLY + (SURE_LATE - SURE_EARLY) * pressure;
+        let is_overdue = |attempt: &Live| {
+            let slowness = self.standing(task.step, attempt.resource).slowness();
+            job.work.as_ref().is_some_and(|work| attempt.elapsed > work.median() * slowness)
+        };
+        let is_critical = seconds > end && learner.has_seen_stragglers() && live.iter().all(is_overdue);
+        let needed = if is_critical { SURE_CRITICAL } else { SURE_EARLY + (SURE_LATE - SURE_EARLY) * pressure };
         let urgent = f64::from(futile) > needed;
 
         let gamble = if self.has_tried(task, target) {
@@ -271,11 +283,10 @@ impl Scheduler {
         if !(if displacing { case.urgent } else { case.hopeful }) {
             return false;
         }
-        let stake = f64::from(1.0 - case.chance) * case.seconds * f64::from(self.jobs[&task].share.cores);
+        let stake = odds.wasted(case.seconds, case.chance) * f64::from(self.jobs[&task].share.cores);
         // Until a replica has paid off, many late attempts more likely mean a wrong prediction, which one replica shows.
         let proven = self.steps[task.step.index()].learner.has_seen_stragglers();
-        let (sure, share) = if proven { (0.7, 0.6) } else { (0.85, 0.12) };
-        let share = if case.chance > sure || self.is_pressed() { 1.0 } else { share };
+        let share = if proven || case.chance > 0.85 || self.is_pressed() { 1.0 } else { 0.12 };
         let budget = self.policy.waste * self.slot_time();
         if displacing && (self.wasted + stake > budget || self.wasted > budget * share) {
             self.hold_back(task, live[0], Obstacle::WasteLimit);

@@ -14,7 +14,6 @@ pub struct Counts {
     pub failed: u32,
     /// Downstream of a failure, or of an excluded task.
     pub skipped: u32,
-    pub excluded: u32,
 }
 
 /// An attempt that has started.

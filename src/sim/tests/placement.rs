@@ -31,6 +31,14 @@ fn the_first_wave_is_spread_out_and_then_the_longest_go_first() {
 }
 
 #[test]
+fn the_long_tasks_of_a_sweep_of_thousands_start_early_too() {
+    let points = (0..3000).map(|index| point(if index % 50 == 7 { 400.0 } else { 20.0 + f64::from(index % 5) }));
+    let mut trial = Trial::new(points, &[32; 4]);
+    let story = trial.run();
+    assert!(story.seconds() < 1.1 * trial.scenario.ideal(&mut trial.points), "{}", story.seconds());
+}
+
+#[test]
 fn estimates_order_a_sweep_of_which_nothing_is_known() {
     let estimated =
         growing(10).map(|point| Point { demand: Demand { estimate: Some(point.seconds), ..point.demand }, ..point });

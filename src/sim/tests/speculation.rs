@@ -71,6 +71,16 @@ fn a_point_that_is_long_against_all_prediction_costs_little() {
 }
 
 #[test]
+fn a_long_task_that_hangs_is_replicated_as_soon_as_it_holds_up_the_end() {
+    let mut trial = Trial::new([100.0; 4].into_iter().chain([2.0; 300]).map(point), &[4, 4]).remembering();
+    for index in [0, 10, 20, 30, 40] {
+        trial.points.0[0][index].hangs_once = true;
+    }
+    let story = trial.run();
+    assert!(story.seconds() < 212.0, "{}", story.seconds());
+}
+
+#[test]
 fn a_hang_is_seen_from_its_silence_on_a_single_resource() {
     let mut random = fastrand::Rng::with_seed(1);
     let points = (0..40).map(|index| Point { size: index.into(), ..point([0.2, 0.4, 1.5][random.usize(..3)]) });
