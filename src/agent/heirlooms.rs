@@ -18,8 +18,10 @@ pub fn hand_down(agent: &Agent, launch: &Launch, checkpoint: &Path) -> io::Resul
     let Some(out) = &launch.out else { return Ok(()) };
     let corner = checkpoint.join(CORNER);
     fs::create_dir_all(&corner)?;
-    merge(agent, launch, out, &corner)?;
-    inherited(launch).map_or(Ok(()), |earlier| merge(agent, launch, &earlier, &corner))?;
+    // After a save of its own the program goes on, and would write through a link.
+    let has_ended = launch.checkpoint.as_ref().is_some_and(|asked| asked.folder == checkpoint);
+    merge(agent, launch, out, &corner, has_ended)?;
+    inherited(launch).map_or(Ok(()), |earlier| merge(agent, launch, &earlier, &corner, true))?;
     // Only an empty one goes.
     let _ = fs::remove_dir(corner);
     Ok(())
@@ -27,15 +29,17 @@ pub fn hand_down(agent: &Agent, launch: &Launch, checkpoint: &Path) -> io::Resul
 
 /// For an attempt that has finished its task.
 pub fn bring_out(agent: &Agent, launch: &Launch) -> io::Result<()> {
-    inherited(launch).zip(launch.out.as_ref()).map_or(Ok(()), |(earlier, out)| merge(agent, launch, &earlier, out))
+    inherited(launch)
+        .zip(launch.out.as_ref())
+        .map_or(Ok(()), |(earlier, out)| merge(agent, launch, &earlier, out, true))
 }
 
 fn inherited(launch: &Launch) -> Option<PathBuf> {
     Some(launch.checkpoint.as_ref()?.origin.as_ref()?.join(CORNER)).filter(|corner| corner.is_dir())
 }
 
-fn merge(agent: &Agent, launch: &Launch, from: &Path, to: &Path) -> io::Result<()> {
-    if from.is_dir() && add(launch, from, Path::new(""), to)? {
+fn merge(agent: &Agent, launch: &Launch, from: &Path, to: &Path, may_link: bool) -> io::Result<()> {
+    if from.is_dir() && add(launch, from, Path::new(""), to, may_link)? {
         agent.outbox.complain(
             "several attempts of a task wrote a file of one name in {{out}}, which each finds empty; the result has \
              the earlier ones as NAME.before-ATTEMPT. To have one file, keep it in {{checkpoint}} until the end"
@@ -46,7 +50,7 @@ fn merge(agent: &Agent, launch: &Launch, from: &Path, to: &Path) -> io::Result<(
 }
 
 /// Adds the contents of `root/below` to the folder `to`, and says whether any had to take another name.
-fn add(launch: &Launch, root: &Path, below: &Path, to: &Path) -> io::Result<bool> {
+fn add(launch: &Launch, root: &Path, below: &Path, to: &Path, may_link: bool) -> io::Result<bool> {
     let mut has_renamed = false;
     for entry in fs::read_dir(root.join(below))? {
         let entry = entry?;
@@ -65,10 +69,10 @@ fn add(launch: &Launch, root: &Path, below: &Path, to: &Path) -> io::Result<bool
         }
         if kind.is_dir() {
             fs::create_dir_all(&place)?;
-            has_renamed |= add(launch, root, &name, &place)?;
+            has_renamed |= add(launch, root, &name, &place, may_link)?;
         } else if kind.is_symlink() {
             symlink(link_target(root, &name)?, place)?;
-        } else if kind.is_file() && fs::hard_link(&from, &place).is_err() {
+        } else if kind.is_file() && !(may_link && fs::hard_link(&from, &place).is_ok()) {
             fs::copy(from, place)?;
         }
     }

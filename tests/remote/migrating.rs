@@ -123,3 +123,20 @@ fn a_task_moves_between_ssh_hosts_and_outlives_the_death_of_one() {
     assert_eq!(results(&project.rows(&[]), "way"), [format!("lab/{first} lab/{last}\n")]);
     assert_eq!(column(&project.rows(&["--attempts"]), "attempt_kind")[..2], ["first", "migration"]);
 }
+
+#[test]
+fn what_a_program_writes_to_out_after_its_own_save_does_not_spoil_that_save() {
+    let project = Project::new(
+        "checkpoint: {grace: 0.1s}\nretries: 1\nrun: |
+           test -e {{checkpoint}}/state && exit
+           echo whole > {{out}}/best; echo > {{checkpoint}}/state
+           until [ -e $TRAIL.gate ]; do sleep 0.02; done
+           echo torn > {{out}}/best; exit 1",
+    );
+    let _host = Host::new(&project, "a", "cores: 1");
+    let run = project.start(&[]);
+    until("its save was kept", || project.folder.join("s.sweep/checkpoints/1").exists());
+    project.write("../trail.gate", "");
+    assert_eq!(run.status(), Some(0));
+    assert_eq!(results(&project.rows(&[]), "best"), ["whole\n"]);
+}
