@@ -208,3 +208,21 @@ fn an_input_that_takes_ages_to_hash_holds_up_neither_other_tasks_nor_an_interrup
     run.signal(rustix::process::Signal::INT);
     assert_eq!(run.status(), Some(130));
 }
+
+#[test]
+fn a_file_that_grows_on_a_host_keeps_the_lines_of_a_local_writer_that_has_it_open() {
+    use std::io::Write;
+    let project = Project::new(
+        "parameters: {i: 1..2}\nrun: |
+           if [ -e $TRAIL ]; then until [ -e $TRAIL.gate ]; do sleep 0.02; done; fi
+           echo >> $TRAIL; echo far >> results.csv",
+    );
+    let _host = Host::new(&project, "far", "mirror: true, cores: 1");
+    let (run, path) = (project.start(&[]), project.folder.join("results.csv"));
+    crate::project::until("the first line came", || path.exists());
+    let mut local = fs::File::options().append(true).open(&path).unwrap();
+    project.write("../trail.gate", "");
+    assert_eq!(run.status(), Some(0));
+    local.write_all(b"near\n").unwrap();
+    assert_eq!(read(path), "far\nfar\nnear\n");
+}

@@ -1,7 +1,7 @@
 //! Puts what tasks wrote outside their `out` in its place in the spec's folder, or aside if that place is taken.
 
 use std::fs;
-use std::io;
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -72,7 +72,8 @@ impl Landing {
                     }
                 }
                 own => {
-                    if (is_free || own.is_some()) && shift(draft, &place).is_ok() {
+                    let has_grown = own.as_ref().is_some_and(|old| grow(&place, draft, old.size).is_ok());
+                    if has_grown || ((is_free || own.is_some()) && shift(draft, &place).is_ok()) {
                         return self.ledger.add(&new).map(|()| Landed::Quietly);
                     }
                 }
@@ -121,6 +122,16 @@ pub fn proper_place(home: &Home, path: &Path) -> Option<PathBuf> {
     let is_guarded = path.iter().any(|name| GUARDED.iter().any(|guarded| name == *guarded));
     let is_allowed = !is_guarded && !home.folder.join(path).starts_with(&home.sweep_folder);
     is_allowed.then(|| make_way(&home.folder, path).ok())?
+}
+
+/// Appends what `draft` has beyond `size`. A rename would lose the lines of a local task that has the file open.
+fn grow(place: &Path, draft: &Path, size: u64) -> io::Result<()> {
+    let (mut longer, mut file) = (fs::File::open(draft)?, fs::File::options().append(true).open(place)?);
+    longer.seek(SeekFrom::Start(size))?;
+    // In large writes, so that no other writer's line comes in the middle of one.
+    io::copy(&mut BufReader::with_capacity(1 << 20, &longer), &mut file)?;
+    let _ = file.set_permissions(longer.metadata()?.permissions());
+    file.sync_data()
 }
 
 /// A rename, even from one file system to another.
