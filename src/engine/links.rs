@@ -91,6 +91,7 @@ impl Engine {
                 return self.scheduler.handle(now, Event::Traffic { resource, bytes_per_second, held, evicted });
             }
             Arrival::Up(site) => self.welcome(resource, site),
+            Arrival::Elder => return self.collect_from_elder(resource),
             Arrival::Queue(listing) => return self.tasks.queues.observe(&listing),
             Arrival::Closing(at) => return self.hear_closing(resource, at),
             Arrival::Barred(why) => return self.bar(resource, why),
@@ -198,6 +199,18 @@ impl Engine {
         }
         if std::mem::take(&mut link.is_missed) {
             self.tell(News::Note(format!("resource {} is back", self.resource_name(resource))));
+        }
+    }
+
+    /// The scheduler is not told that the host is up, so nothing is launched there.
+    fn collect_from_elder(&mut self, resource: ResourceId) {
+        let link = &mut self.links[resource.index()];
+        link.is_heard = true;
+        if self.halt.is_some() {
+            link.connection.send(&Request::Shutdown);
+        } else if self.flights.values().any(|flight| flight.start.resource == resource) {
+            let name = self.resource_name(resource);
+            self.tell(News::Note(format!("{name} takes new tasks once those of the earlier release have ended")));
         }
     }
 

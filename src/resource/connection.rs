@@ -19,6 +19,8 @@ pub enum Arrival {
     Reports(Vec<Report>),
     /// Comes before any report, and again after `Silent` or `Down`.
     Up(Site),
+    /// In place of `Up`, from an earlier release's steward, which takes no launches. `Up` follows once it is collected from.
+    Elder,
     /// Nothing is heard from the host. Its attempts may be running still, and requests are kept for its return.
     Silent(String),
     /// No attempt of a step that is not pure can be running there. All are forgotten, and ended if the host returns.

@@ -20,6 +20,8 @@ use crate::staging::{ToEngine, ToHost};
 pub const MARKER: &str = "@sweepstake ";
 /// Both ends must say the same. The number changes with the layout of any message.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+/// A steward that says this can still be collected from: it differs only in launches, and in what pilots are told.
+pub const ELDER: &str = "0.1.0 (protocol 1)";
 
 /// Seconds with nothing heard, after which the other end is taken to be away.
 pub const SILENCE: f64 = 4.0;
@@ -97,11 +99,13 @@ pub struct Wire {
     /// How much of `outbound` has left.
     written: usize,
     fault: Option<frame::Error>,
+    /// The other end speaks [`ELDER`].
+    pub is_elder: bool,
 }
 
 impl Wire {
     pub fn new(reader: BufReader<ChildStdout>, writer: ChildStdin) -> Wire {
-        Wire { reader, writer, inbound: Vec::new(), outbound: Vec::new(), written: 0, fault: None }
+        Wire { reader, writer, inbound: Vec::new(), outbound: Vec::new(), written: 0, fault: None, is_elder: false }
     }
 
     /// It leaves during [`Wire::exchange`], which fails if it could not be encoded.

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::carrier::{Carrier, command_line};
 use crate::host::lock;
-use crate::resource::wire::{MARKER, VERSION, Wire};
+use crate::resource::wire::{ELDER, MARKER, VERSION, Wire};
 use crate::resource::{Sighting, Survey, own_program, shell_quoted};
 use crate::spec::RemoteSpec;
 
@@ -50,8 +50,8 @@ pub enum Unreachable {
     #[error("the versions differ: its agent is `{0}`, and this is `{RELEASE}`; {HOW_TO_SUPPLY}")]
     Release(String),
     #[error(
-        "the versions differ: it speaks {0}, and this is {VERSION}; collect what that release left there with that \
-         release, or correct the resource's `agent` key"
+        "the versions differ: it speaks {0}, and this is {VERSION}; correct the resource's `agent` key if it has one, \
+         or let what that release left there end"
     )]
     Protocol(String),
 }
@@ -143,6 +143,11 @@ impl Host {
                 ("has", RELEASE) => patience = 2 * LOGIN_PATIENCE,
                 ("has", release) => return Err(Unreachable::Release(release.into())),
                 ("speaks", VERSION) => return Ok((carrier, Wire::new(stdout, stdin))),
+                ("speaks", ELDER) if arguments[0] == "attach" => {
+                    let mut wire = Wire::new(stdout, stdin);
+                    wire.is_elder = true;
+                    return Ok((carrier, wire));
+                }
                 ("speaks", version) => return Err(Unreachable::Protocol(version.into())),
                 ("terminal", _) => return Err(Unreachable::Terminal),
                 ("homeless", _) => return Err(Unreachable::Scratch(carrier.last_words().await)),

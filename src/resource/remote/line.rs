@@ -58,6 +58,10 @@ impl Line {
         matches!(self.state, State::Open { .. })
     }
 
+    pub fn is_to_elder(&self) -> bool {
+        matches!(&self.state, State::Open { wire, .. } if wire.is_elder)
+    }
+
     /// It is dropped unless the line is open.
     pub fn post(&mut self, message: &ToSteward) {
         if let State::Open { wire, .. } = &mut self.state {

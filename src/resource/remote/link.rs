@@ -7,12 +7,12 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
 use super::Order;
-use super::dial::{Address, Host};
+use super::dial::{Address, Host, Unreachable};
 use super::flights::Flights;
 use super::line::{Event, Line};
 use crate::facts::{ResourceId, Share};
 use crate::protocol::{Report, Request, Settings};
-use crate::resource::wire::{HOPELESS, SILENCE, ToSteward};
+use crate::resource::wire::{ELDER, HOPELESS, SILENCE, ToSteward};
 use crate::resource::{Arrival, Inbox, Reach, Site, Tenure};
 use crate::staging::{Home, Out, Shipper};
 
@@ -60,6 +60,8 @@ pub struct Link {
     pub refusals: u32,
     pub shut_down_at: Option<Instant>,
     pub is_pilot: bool,
+    /// An earlier release's steward has been told to make way.
+    pub is_relieving: bool,
     is_closing: bool,
     ticks: Interval,
 }
@@ -102,6 +104,7 @@ impl Link {
             load: 0.0,
             refusals: 0,
             shut_down_at: None,
+            is_relieving: false,
             is_closing: false,
             reach: reach.clone(),
             settings,
@@ -234,6 +237,11 @@ impl Link {
         if self.standing == Standing::Up && self.shipper.saving().next().is_some() {
             self.shut_down_at = self.shut_down_at.map(|_| Instant::now());
         }
+        let is_collected = !self.flights.any_in_the_air() && !self.flights.any_landed();
+        if self.line.is_to_elder() && self.standing == Standing::Up && is_collected {
+            self.is_relieving = true;
+            self.line.post(&ToSteward::Farewell);
+        }
         if self.line.is_open() && self.quiet > HOPELESS {
             self.fail(format!("it has not answered for {HOPELESS} s"));
         } else if self.standing == Standing::Up && self.quiet > SILENCE {
@@ -269,6 +277,18 @@ impl Link {
                 self.shipper.reset();
                 self.arrivals.push(Arrival::Down(why));
             }
+        }
+    }
+
+    /// An earlier release's steward has gone. The next call starts one of ours, unless the `agent` key names that release.
+    pub fn call_successor(&mut self) {
+        (self.stage, self.standing) = (Stage::Unwelcomed, Standing::Starting);
+        self.refusals += 1;
+        self.shipper.reset();
+        if self.refusals < MOST_REFUSALS {
+            self.line.redial(true);
+        } else {
+            self.fail(Unreachable::Protocol(ELDER.into()).to_string());
         }
     }
 

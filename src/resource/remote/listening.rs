@@ -20,6 +20,7 @@ impl Link {
     pub fn hear(&mut self, event: Event) {
         match event {
             Event::Opened => self.greet(),
+            Event::Failed(_) if std::mem::take(&mut self.is_relieving) => self.call_successor(),
             Event::Failed(why) => self.fail(why),
             Event::Heard(messages) => {
                 self.quiet = 0.0;
@@ -124,6 +125,9 @@ impl Link {
             && !self.is_past_last_call()
         {
             self.standing = Standing::Up;
+            if self.line.is_to_elder() {
+                return self.arrivals.push(Arrival::Elder);
+            }
             // It may have been resized since its welcome.
             let capacity = Share { cores: self.reach.cores.unwrap_or(site.capacity.cores), ..site.capacity };
             self.arrivals.push(Arrival::Up(Site { capacity, ..site.clone() }));
