@@ -1,9 +1,13 @@
 //! The signals that interrupt or suspend a run.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+
+/// A wrapper such as `timeout` passes on a Ctrl-C that the terminal has sent to us too, which is not a second one.
+const ECHO: Duration = Duration::from_millis(200);
 
 /// Gives the number of each signal that arrives.
 pub fn interruptions() -> io::Result<mpsc::UnboundedReceiver<i32>> {
@@ -11,7 +15,15 @@ pub fn interruptions() -> io::Result<mpsc::UnboundedReceiver<i32>> {
     let of_terminal = [libc::SIGHUP, libc::SIGTSTP].into_iter().filter(|&number| !is_ignored(number));
     for number in [libc::SIGINT, libc::SIGTERM].into_iter().chain(of_terminal) {
         let (mut arrivals, sender) = (signal(SignalKind::from_raw(number))?, sender.clone());
-        tokio::spawn(async move { while arrivals.recv().await.is_some() && sender.send(number).is_ok() {} });
+        tokio::spawn(async move {
+            let mut heeded: Option<Instant> = None;
+            while arrivals.recv().await.is_some() {
+                if number == libc::SIGTSTP || heeded.is_none_or(|at| at.elapsed() > ECHO) {
+                    heeded = Some(Instant::now());
+                    let _ = sender.send(number);
+                }
+            }
+        });
     }
     Ok(receiver)
 }

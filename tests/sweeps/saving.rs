@@ -94,10 +94,22 @@ fn a_second_ctrl_c_or_a_kill_does_not_wait_and_spoils_nothing() {
         let run = under_way(&project, &[]);
         run.signal(Signal::INT);
         until("it is saving", || project.outside("trail.saving").exists());
+        std::thread::sleep(std::time::Duration::from_millis(250));
         run.signal(second);
         assert_eq!(run.status(), status);
         assert_eq!(finish(&project, &[]).0, "13");
     }
+}
+
+#[test]
+fn a_ctrl_c_that_a_wrapper_repeats_is_not_a_second_one() {
+    let project = relay("");
+    let run = under_way(&project, &[]);
+    run.signal(Signal::INT);
+    std::thread::sleep(std::time::Duration::from_millis(3));
+    run.signal(Signal::INT);
+    assert_eq!(run.status(), Some(130));
+    assert_eq!(finish(&project, &[]).0, "12");
 }
 
 #[test]
