@@ -5,8 +5,10 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
 
 use super::caches::Caches;
+use super::loaded::Loaded;
 use super::pick::Pick;
 use super::target::Target;
 use super::vacancy::wait_until_free;
@@ -52,6 +54,9 @@ impl Args {
         let mut sweep = loaded.open()?;
         if sweep.ledger.live().is_some() {
             return Err(store::Error::Running("it has just begun".into()).into());
+        }
+        if self.removed {
+            refuse_to_remove_hidden(&loaded, &sweep)?;
         }
         let cleaning = match self.redo {
             true => Cleaning::of_results(&sweep, &self.pick.selection(&sweep)?),
@@ -136,6 +141,23 @@ impl Args {
         }
         Ok(text)
     }
+}
+
+/// The `-p` of the latest run hides the spec's own values, which have not left it.
+fn refuse_to_remove_hidden(loaded: &Loaded, sweep: &Sweep) -> Result<()> {
+    let Some(given) = loaded.recorded.options.parameters.first() else { return Ok(()) };
+    let mut recorded = loaded.recorded.clone();
+    recorded.options.parameters.clear();
+    // A spec that needs `-p` has no points of its own.
+    let Ok(plain) = Loaded::new(loaded.folder.clone(), recorded, loaded.outside.clone()) else { return Ok(()) };
+    let (plain, shown) = (plain.open()?, sweep.known_ids().collect::<FxHashSet<_>>());
+    if plain.known_ids().any(|id| !shown.contains(&id)) {
+        let given = words::printable(given);
+        bail!(
+            "the latest run's `-p {given}` hides points that the spec still has; run it without `-p` before --removed"
+        );
+    }
+    Ok(())
 }
 
 fn ask(deed: &str) -> Result<()> {

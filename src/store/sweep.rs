@@ -21,7 +21,7 @@ use super::results::ResultName;
 use super::selection::Selection;
 use super::status::{Counts, Status};
 use super::survey::{Evidence, Survey};
-use crate::facts::Task;
+use crate::facts::{Task, TaskId};
 use crate::space::Space;
 
 pub struct Sweep {
@@ -65,6 +65,10 @@ impl Sweep {
     /// The tasks that the journal mentions, in the spec's order.
     pub fn known(&self) -> impl Iterator<Item = (Task, Status)> {
         self.survey.placed().iter().map(|placed| (placed.task, placed.status))
+    }
+
+    pub fn known_ids(&self) -> impl Iterator<Item = TaskId> {
+        self.known().map(|(task, _)| self.space.bind(task).id())
     }
 
     pub fn stale(&self, selection: &Selection) -> Vec<Task> {

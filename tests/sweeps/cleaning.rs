@@ -133,6 +133,18 @@ fn results_whose_inputs_are_missing_stay_with_all_that_was_made_from_them() {
 }
 
 #[test]
+fn points_that_an_option_hid_have_not_left_the_spec() {
+    let project = Project::new("parameters: {n: 1..3}\nrun: touch {{out}}/{{n}}");
+    project.run(0, &[]);
+    project.run(0, &["-p", "n=9"]);
+    assert_mentions(&clean(&project, 2, &["--yes", "--removed"]), &["-p n=9"]);
+    assert_eq!(held(&project, "results"), 4);
+    project.run(0, &[]);
+    clean(&project, 0, &["--yes", "--removed"]);
+    assert_eq!(held(&project, "results"), 3);
+}
+
+#[test]
 fn results_of_points_that_left_the_spec_go_only_on_request() {
     let project = ran();
     project.edit("1..3", "2..3");
