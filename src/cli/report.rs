@@ -25,7 +25,9 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let ending = self.output.as_ref().and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
-        if let Some(other @ ("pdf" | "png" | "svg" | "md" | "docx" | "csv" | "json")) = ending.as_deref() {
+        if let Some(other @ ("pdf" | "png" | "svg" | "md" | "docx" | "csv" | "json" | "yaml" | "yml")) =
+            ending.as_deref()
+        {
             anyhow::bail!(
                 "the report is an HTML page, not a .{other} file; a browser can print it, and `export` gives data"
             );
