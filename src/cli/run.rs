@@ -102,7 +102,10 @@ impl ResumeArgs {
         journal.flush()?;
         Recorded::write(&news)?;
         match answer {
-            Some(Stale::Keep) => self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept"),
+            Some(Stale::Keep) => {
+                stale::warn_of_kept_gathers(&mut sweep, &selection, &loaded.name())?;
+                self.note(sweep.keep(&selection, &mut journal)?, "out of date, and kept");
+            }
             Some(Stale::Rerun) => sweep.outdate(&selection, &mut journal)?,
             None => {}
         }

@@ -4,8 +4,9 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 
 use anyhow::{Result, bail};
 
+use crate::report::console::say;
 use crate::report::summary;
-use crate::store::{Selection, Sweep};
+use crate::store::{Change, Selection, Sweep};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Stale {
@@ -13,6 +14,20 @@ pub enum Stale {
     Rerun,
     /// Let them stand, now and in later runs.
     Keep,
+}
+
+/// Keeping an edit is harmless, but a summary that is kept leaves out the points that were added since.
+pub fn warn_of_kept_gathers(sweep: &mut Sweep, selection: &Selection, name: &str) -> Result<()> {
+    for tasks in sweep.stale(selection).chunk_by(|a, b| a.step == b.step) {
+        if sweep.space.needs_of(tasks[0]).next().is_some() && sweep.changes(tasks)?.contains_key(&Change::NeedList) {
+            let step = &sweep.space.steps()[tasks[0].step.index()].name;
+            say(format!(
+                "warning: `{step}` is kept as it was, although it now needs other tasks; \
+                 `sweepstake clean {name} --redo --step {step}` has the next run redo it"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Asks on a terminal, and refuses elsewhere. `None` if nothing is stale.

@@ -34,6 +34,7 @@ pub enum Change {
     Input(String),
     InputList,
     Needs,
+    NeedList,
     Unsure,
     FolderGone,
 }
@@ -56,7 +57,7 @@ impl Recipe {
             (self.setup != now.setup, Change::Setup),
             (self.env != now.env, Change::Env),
             (self.templates != now.templates, Change::Templates),
-            (self.needs != now.needs, Change::Needs),
+            (self.needs != now.needs, Change::NeedList),
         ]
         .into_iter()
         .filter_map(|(differs, change)| differs.then_some(change))
@@ -76,6 +77,7 @@ impl fmt::Display for Change {
             Change::Input(path) => write!(f, "the input {path} changed"),
             Change::InputList => write!(f, "the list of input files changed"),
             Change::Needs => write!(f, "the results that it needs changed"),
+            Change::NeedList => write!(f, "it now needs other tasks, or another table of them"),
             Change::Unsure => write!(f, "a source file or input changed while it ran"),
             Change::FolderGone => write!(f, "the result's folder is gone"),
         }

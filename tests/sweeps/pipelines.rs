@@ -43,7 +43,7 @@ fn a_gather_that_was_kept_stays_kept_when_the_new_tasks_finish() {
     let project = Project::new(SQUARES);
     project.run(0, &[]);
     project.edit("1..2", "1..3");
-    project.run(0, &["--stale", "keep"]);
+    assert_mentions(&project.run(0, &["--stale", "keep"]), &["`gather` is kept as it was", "--redo --step gather"]);
     std::fs::remove_dir_all(project.folder.join("s.sweep/cache")).unwrap();
     project.run(0, &[]);
     assert_eq!(runs_of(&project), [2, 6, 1]);
