@@ -251,22 +251,24 @@ fn a_log_that_cannot_be_written_here_waits_on_its_host() {
 
 #[test]
 fn what_the_previous_release_left_on_a_host_is_collected_before_the_host_takes_more() {
-    use sweepstake::resource::wire::{ELDER, VERSION};
-    let mut program = fs::read(env!("CARGO_BIN_EXE_sweepstake")).unwrap();
-    let places: Vec<usize> = memchr::memmem::find_iter(&program, VERSION).collect();
-    places.into_iter().for_each(|at| program[at..at + VERSION.len()].copy_from_slice(ELDER.as_bytes()));
+    use sweepstake::resource::wire::{ELDER, MARKER, VERSION};
+    // Has the steward seem to greet as that release's does, and passes on all else.
+    let login = format!(
+        r#"set -- sh -c '"$@" | {{
+            while IFS= read -r line && [ "$line" != "{MARKER}speaks {VERSION}" ]; do printf "%s\n" "$line"; done
+            echo "{MARKER}speaks {ELDER}"; exec cat
+        }}' sh "$@""#
+    );
     for mirror in [false, true] {
         let project = gated(3, "");
-        let (host, elder) =
-            (Host::new(&project, "far", &format!("cores: 2, mirror: {mirror}")), project.outside("old"));
-        fs::write(&elder, &program).unwrap();
-        // Through a copy, since no other test's child can have that open for writing.
-        let script = r#"install "$0" "$0.x"; shift; exec "$0.x" "$@""#;
-        let run = project.start_under(&["sh", "-c", script, elder.to_str().unwrap()], &[]);
+        let host = Host::new(&project, "far", &format!("cores: 2, mirror: {mirror}"));
+        let run = project.start(&[]);
         until("the attempts began", || project.trail().len() == 2 && project.stats()["tasks"]["running"] == 2);
         drop(run);
+        fs::write(host.home.join("login"), &login).unwrap();
         let run = project.start(&[]);
         until("it told of them", || read(project.outside("stderr")).contains("of the earlier release"));
+        fs::remove_file(host.home.join("login")).unwrap();
         open_gate(&project);
         assert_eq!(run.status(), Some(0));
         assert_each_ran_once(&project, 3);
