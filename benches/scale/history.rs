@@ -39,7 +39,8 @@ pub fn make_up(rig: &Rig, tasks: u32) -> Result<()> {
     let capacity = Share { cores: CORES, gpus: 0, memory: 64 << 30 };
     let pools: Vec<_> =
         (0..RESOURCES).map(|n| Pool { name: format!("node{n}"), capacity, ..Pool::default() }).collect();
-    let (_claim, mut journal, _) = begin(&mut sweep, &pools)?;
+    let (claim, mut journal, _) = begin(&mut sweep, &pools)?;
+    sweep.record_terms(claim.run(), &mut journal);
     Recorded::write(&Recorded::new(source, Options::default()).news(&sweep.folder, &outside)?)?;
 
     let (mut random, mut order, began) = (fastrand::Rng::with_seed(1), space.tasks().collect::<Vec<_>>(), unix_now());
