@@ -19,6 +19,8 @@ const BRIEF: f64 = 0.02;
 const EXPLORED: u64 = 6;
 /// The chance of a stall, and of a surprise, before any is seen.
 const USUAL_RISK: f64 = 0.04;
+/// Only so many overdue tasks count against the predictions. On thousands of slots, slow resources alone make hundreds.
+const MOST_OVERDUE: usize = 16;
 
 /// An attempt whose lesson may still be revised.
 pub struct Record {
@@ -197,7 +199,8 @@ impl Learner {
         Risks {
             stall: rate(self.stalls, USUAL_RISK, self.summary.count),
             // Long points are the last to finish, so those that are still running count, and for more.
-            surprise: rate(self.surprises + 2 * self.overdue.len() as u32, USUAL_RISK, self.finished).max(0.015),
+            surprise: rate(self.surprises + 2 * self.overdue.len().min(MOST_OVERDUE) as u32, USUAL_RISK, self.finished)
+                .max(0.015),
         }
     }
 
