@@ -16,6 +16,8 @@ const WIDEST_WINDOW: usize = 32_768;
 /// for each core, once they take more than this many seconds, which pays for predicting them again and again.
 const DEEP_WINDOW: usize = 32;
 const WORTH_RANKING: f64 = 1.0;
+/// That depth stops at this many tasks, beyond which ranking them costs more than all else that the scheduler does.
+const MOST_RANKED: usize = 6000;
 /// How many tasks that are not ready one poll may pass over.
 const PATIENCE: u32 = 200_000;
 /// The quantiles of its pace by which a resource is ranked, and by which a slow one is given work.
@@ -55,7 +57,7 @@ impl Scheduler {
         let Step { learner, waiting, .. } = &self.steps[step.index()];
         let least = (2 * self.cores).clamp(512, WIDEST_WINDOW);
         let deep = if learner.summary.mean > WORTH_RANKING { DEEP_WINDOW * self.cores } else { 0 };
-        let (usual, waiting) = (deep.clamp(least, WIDEST_WINDOW), *waiting);
+        let (usual, waiting) = (deep.min(MOST_RANKED).max(least), *waiting);
         if self.oversized.len() >= usual {
             return 0;
         }
